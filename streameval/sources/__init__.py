@@ -1,0 +1,1 @@
+"""Logs and other feeds of events, as typed Arrow tables."""

@@ -1,0 +1,20 @@
+"""What reading a log yields."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from streameval.sources.errors import BadRow, Refusal
+
+Position = dict[str, Any]  # JSON; see positions.py
+
+
+@dataclass(frozen=True)
+class Batch:
+    table: pa.Table  # the good rows, typed
+    bad_rows: list[BadRow]
+    place: Callable[[Refusal], BadRow]  # finds the line of a row of `table` that is refused later
+    position: Position | None  # where to resume after this batch
+    bytes_read: int  # of the file as it lies on disk

@@ -1,0 +1,1 @@
+"""Rows and alerts as people see them."""

@@ -1,0 +1,92 @@
+"""Rows and counts on standard output: for a person, a program or a spreadsheet."""
+
+import csv
+import json
+import math
+import re
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
+from typing import Any, TextIO
+
+from streameval.views.terminal_tables import Record, layout_rows, plain_table, printable, wrapped
+
+__all__ = ["describe_counts", "printable", "wrapped", "write_records", "write_rows"]
+
+_FORMULA = re.compile(r"(?!-\d+(\.\d+)?\Z)(\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n])")
+_COUNTED = {
+    "complete": "came with a label",
+    "joined": "joined to a label",
+    "waiting": "waiting for a label",
+    "expired": "expired without a label",
+    "unlabelled": "unlabelled",
+}
+_SET_ASIDE = {
+    "unmatched": "unmatched labels",
+    "repeated": "repeated",
+    "corrected": "corrected labels",
+    "late": "late",
+    "refused": "refused",
+}
+
+
+def write_rows(rows: Iterable[Record], format: str, file: TextIO | None = None) -> None:
+    """A monitor's rows. As a table they are folded to fit the terminal."""
+    if format == "table":
+        _write_lines(layout_rows(rows), file)
+    else:
+        from streameval.monitor import ROW_COLUMNS
+
+        write_records(rows, format, file, columns=ROW_COLUMNS)
+
+
+def write_records(
+    records: Iterable[Record], format: str, file: TextIO | None = None, columns: Sequence[str] = ()
+) -> None:
+    """Flat dicts with the same keys. `columns` lets a CSV have a header without any record."""
+    if format == "json":
+        encode = json.JSONEncoder(allow_nan=False).encode
+        lines = (encode({key: _defined(v) for key, v in record.items()}) for record in records)
+        _write_lines(lines, file)
+        return
+    rest = iter(records)
+    first = next(rest, None)
+    records = chain([] if first is None else [first], rest)
+    columns = columns or list(first or ())
+    if not columns:
+        return
+    if format == "csv":
+        writer = csv.writer(file or sys.stdout, lineterminator="\n")
+        writer.writerow(columns)
+        writer.writerows([_cell(record[name]) for name in columns] for record in records)
+    else:
+        _write_lines(plain_table(columns, [[r[name] for name in columns] for r in records]), file)
+
+
+def describe_counts(counts: Mapping[str, int]) -> str:
+    """What became of every event, in a sentence or two."""
+
+    def parts(names: Mapping[str, str]) -> str:
+        return ", ".join(f"{counts[key]:,} {text}" for key, text in names.items() if counts[key])
+
+    total = f"{counts['predictions']:,} prediction{'' if counts['predictions'] == 1 else 's'}"
+    sentence = f"{total}: {parts(_COUNTED)}." if parts(_COUNTED) else f"{total}."
+    return f"{sentence} Also: {parts(_SET_ASIDE)}." if parts(_SET_ASIDE) else sentence
+
+
+def _write_lines(lines: Iterable[str], file: TextIO | None) -> None:
+    (file or sys.stdout).writelines(f"{line}\n" for line in lines)
+
+
+def _defined(value: Any) -> Any:
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _cell(value: Any) -> Any:
+    """A spreadsheet runs text that starts like a formula, unless an apostrophe leads it."""
+    if isinstance(value, list):
+        value = "; ".join(map(str, value))
+    if isinstance(value, str):
+        text = value.replace("\r\n", "\n").replace("\r", "\n")  # a bare CR is written unquoted
+        return f"'{text}" if _FORMULA.match(text) else text
+    return _defined(value)
