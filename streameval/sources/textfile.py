@@ -24,6 +24,8 @@ from streameval.sources.syntax import (
     whole_lines,
 )
 
+_FIRST_READ = 8 * HEAD_SIZE  # holds the header and a sample of the rows
+
 
 class EmptyFile(LogError):
     """Among other files, it is passed over."""
@@ -37,7 +39,7 @@ class TextFile:
         self.name = self._stream.name
         self._warn = warn
         try:
-            self._buffer = self._stream.read(8 * HEAD_SIZE)
+            self._buffer = self._stream.read(_FIRST_READ)
             self._syntax = self._recognise(expected, conventions.delimiter)
         except BaseException:
             self.close()

@@ -22,6 +22,7 @@ _NANOS_IN = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
 
 _NUMBER = r"^[+-]?\d+([.,]\d*)?([eE][+-]?\d+)?$"
+_DAY_NUMBER = r"^[34]\d{4}([.,]\d*)?$"  # a spreadsheet's 1982 to 2036
 _COMPACT_DATE = r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])"
 _COMPACT = rf"^({_COMPACT_DATE})(?:[T _]?([0-2]\d)([0-5]\d)([0-5]\d))?([.,Z+-].*)?$"
 # Dates, clocks and zones repeat, so each part is parsed once for each distinct value.
@@ -41,6 +42,7 @@ class TimeReader:
         self.look_ahead: Callable[[], str | None] | None = None
         self._timezone = conventions.timezone or "UTC"
         self._unit = conventions.time_unit
+        self._all_like_day_numbers = True
 
     def __call__(self, array: pa.Array) -> Read:
         micros, problems = self._read(array)
@@ -107,7 +109,12 @@ class TimeReader:
         numeric = pc.match_substring_regex(text, _NUMBER)
         if self._unit is None:
             numeric = pc.and_not(numeric, pc.match_substring_regex(text, _COMPACT))
-        numbers, problems = each_value(pc.if_else(numeric, text, None), self._number, pa.int64())
+        digits = pc.if_else(numeric, text, None)
+        if self._all_like_day_numbers:
+            self._all_like_day_numbers = not pc.match_substring_regex(
+                digits, _DAY_NUMBER
+            ).false_count
+        numbers, problems = each_value(digits, self._number, pa.int64())
         if self._unit == "excel":
             numbers = self._from_local(numbers)
         written, more = self._written(pc.if_else(numeric, None, text))
@@ -119,7 +126,7 @@ class TimeReader:
             raise ValueError(_NOT_A_TIME)
         if self._unit == "excel":
             micros = round((number - _EXCEL_EPOCH) * 86_400) * SECOND
-        elif self._unit is None and 32_874 <= number < 60_000 and not number.is_integer():
+        elif self._unit is None and self._all_like_day_numbers:
             raise ValueError(
                 "may be a spreadsheet's day number or seconds in 1970. "
                 "Say which with --time-unit excel or --time-unit s."

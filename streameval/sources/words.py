@@ -11,11 +11,11 @@ from streameval.sources.cells import MISSING, SPACE, Read, each_value, is_text, 
 from streameval.sources.columns import Column
 from streameval.sources.errors import Warn, quoted
 
-MAX_TEXT = 1024  # characters in an id, a class or a slice value
+MAX_TEXT = 1000  # characters in an id, a class or a slice value
 SLICE_TYPE = pa.dictionary(pa.int32(), pa.string())
 
-_TRUTH = dict.fromkeys(["1", "true", "t", "yes", "y"], 1)
-_TRUTH |= dict.fromkeys(["0", "-1", "false", "f", "no", "n"], 0)
+_TRUTH = dict.fromkeys(["1", "t", "yes", "y"], 1)
+_TRUTH |= dict.fromkeys(["0", "-1", "f", "no", "n"], 0)
 _WHOLE = re.compile(r"\+?(-?(?:0|[1-9]\d*))(?:[.,]0+)?")
 _DECIMAL = re.compile(r"[+-]?\d*[.,]\d+(?:[eE][+-]?\d+)?")
 _MAX_SPELLINGS = 10_000
@@ -36,13 +36,13 @@ def as_text(value: object) -> str:
 
 
 def class_name(value: object) -> str:
-    """`1`, `"1"` and `"1.0"` are one class, and so are `True` and `"TRUE"`."""
+    """`1`, `"1"` and `"1.0"` are one class; as in Python, so is `True`."""
     text = as_text(value)
     if whole := _WHOLE.fullmatch(text):
         return whole[1]
     if _DECIMAL.fullmatch(text) and "e" in text.lower():
         return as_text(float(text.replace(",", ".")))
-    return text.lower() if text.lower() in ("true", "false") else text
+    return {"true": "1", "false": "0"}.get(text.lower(), text)
 
 
 def is_missing(value: object) -> bool:
