@@ -1,0 +1,42 @@
+"""`streameval demo`: a report on the packaged log."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from streameval.cli.options import Format, LogOptions
+
+DEMO_LOG = Path(__file__).with_name("demo_flights.csv.gz")
+DEMO_OPTIONS = LogOptions(
+    logs=[str(DEMO_LOG)],
+    score=["champion", "challenger"],
+    metrics=["roc_auc", "average_precision", "f1"],
+    every="1d",
+    by=["origin"],
+    timezone="America/New_York",
+)
+_ABOUT = (
+    "Two models predict whether a flight from New York will arrive 15 minutes late: every fifth "
+    "flight from March to December 2013 (nycflights13, CC0), in daily buckets."
+)
+
+
+def demo(
+    format: Annotated[
+        Format, typer.Option(help="json and csv print each day's rows.")
+    ] = Format.TABLE,
+) -> None:
+    """Report on a real log that comes with the package."""
+    from streameval.cli.session import fed_monitor
+    from streameval.cli.showing import show
+    from streameval.views.terminal import wrapped
+
+    with fed_monitor(DEMO_OPTIONS) as monitor:
+        if format != Format.TABLE:
+            show(monitor, [monitor.iter_rows()], format)
+            return
+        whole = [row | {"start": None, "end": None} for row in monitor.rows(window="all")]
+        show(monitor, [whole, monitor.rows(every="28d", by="", model="challenger")], format)
+    print(f"\n{wrapped(_ABOUT)}\nFor your own log:\n")
+    print("  streameval report LOG --score COLUMN --every 1d --by COLUMN")

@@ -1,0 +1,48 @@
+"""`streameval merge`: the stores of many workers as one."""
+
+import os
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+import typer
+
+from streameval.cli.messages import say
+
+
+def merge(
+    stores: Annotated[list[Path], typer.Argument(metavar="STORE", help="Left as they are.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="A new store.")],
+) -> None:
+    """Merge stores with the same settings into a new one."""
+    from streameval.monitor import Monitor
+    from streameval.views.terminal import describe_counts
+
+    _check(stores, output)
+    with ExitStack() as stack:
+        workers = [stack.enter_context(Monitor.open(path, read_only=True)) for path in stores]
+        for path, worker in zip(stores, workers, strict=True):
+            if differences := worker.settings.differences(workers[0].settings):
+                raise ValueError(f"{path} cannot be merged with {stores[0]}: its {differences}.")
+        # Built aside, so that an interrupted merge leaves nothing that looks finished.
+        folder = stack.enter_context(TemporaryDirectory(prefix=".merge-", dir=output.parent))
+        draft = Path(folder, output.name)
+        with workers[0].copy_empty(draft) as merged:
+            merged.merge(*workers)
+            counts = merged.counts()
+        os.replace(draft, output)
+    say(f"Merged {len(stores)} stores into {output}. {describe_counts(counts)}")
+
+
+def _check(stores: list[Path], output: Path) -> None:
+    if output.exists():
+        raise ValueError(f"{output} exists, and is never overwritten. Name a new file with -o.")
+    if not output.parent.is_dir():
+        raise ValueError(f"the folder {output.parent} does not exist. Create it first.")
+    seen = set()
+    for path in stores:
+        status = path.stat()
+        if (status.st_dev, status.st_ino) in seen:
+            raise ValueError(f"{path} is given twice, which would count its events twice.")
+        seen.add((status.st_dev, status.st_ino))

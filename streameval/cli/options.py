@@ -1,0 +1,166 @@
+"""The options of every command that reads logs, defined once."""
+
+# ruff: noqa: RUF009 (_flag and _list return dataclass fields)
+
+import inspect
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, fields
+from enum import Enum, StrEnum
+from functools import partial, wraps
+from typing import Annotated, Any, overload
+
+import typer
+
+Command = Callable[..., None]
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+    CSV = "csv"
+
+
+def _flag(metavar: str | None, help: str, *, name: str | None = None, **more: Any) -> Any:
+    """A field of LogOptions that is one flag."""
+    kind = more.pop("kind", str)
+    if "choices" in more:
+        kind = Enum("Choice", {choice: choice for choice in more.pop("choices")}, type=str)  # type: ignore[misc]
+    names = [name] if name else []
+    option = typer.Option(*names, metavar=metavar, help=help, hidden=more.pop("hidden", False))
+    metadata = {"type": Annotated[kind if kind is bool else kind | None, option]}
+    if kind == list[str]:
+        return field(default_factory=list, metadata=metadata | more)
+    return field(default=more.get("default"), metadata=metadata)
+
+
+def _list(metavar: str, help: str, *, name: str | None = None, commas: bool = True) -> Any:
+    return _flag(metavar, help, name=name, kind=list[str], commas=commas)
+
+
+_LOGS = typer.Argument(
+    metavar="LOG",
+    help="CSV, TSV, JSON Lines or Parquet, compressed or not; a folder of them; - for standard "
+    "input; or a store.",
+)
+
+
+@dataclass(frozen=True)
+class LogOptions:
+    """None, or an empty list, is a flag that was not given."""
+
+    logs: list[str] = field(metadata={"type": Annotated[list[str], _LOGS]})
+
+    label: str | None = _flag("COLUMN", "The truth. Default: label.")
+    score: list[str] = _list("COLUMN", "A model's scores; repeat for more models. Default: score.")
+    prediction: list[str] = _list(
+        "COLUMN", "A model's classes or numbers; repeat for more models. Default: prediction."
+    )
+    time: str | None = _flag("COLUMN", "When the prediction was made. Default: timestamp.")
+    id: str | None = _flag("COLUMN", "What joins a label to its prediction. Default: id.")
+    weight: str | None = _flag("COLUMN", "Each event's weight. Default: all weigh 1.")
+    label_time: str | None = _flag(
+        "COLUMN", "When the label became known: replays the log as it was lived."
+    )
+
+    metrics: list[str] = _list(
+        "A,B", "As in roc_auc,f1,recall@0.8. Default: a set that suits the log."
+    )
+    threshold: float | None = _flag(
+        "NUMBER", "A score at or above it predicts the positive class. Default: 0.5.", kind=float
+    )
+    pos_label: str | None = _flag(
+        "CLASS", "The positive class, where labels are not 1/0 or yes/no."
+    )
+    max_bins: str | None = _flag("N|exact", "Size of the ROC and PR sketch. Default: 4096.")
+    every: str | None = _flag("SPAN", "Bucket size: a duration like 1h, or a number of events.")
+    window: str | None = _flag("SPAN", "Show each bucket merged with those in this span before it.")
+    by: list[str] = _list("COLUMN", "Slice by a column; a+b crosses two. Can be repeated.")
+    max_slices: int | None = _flag(
+        "N", "Further values of a column pool into (other). Default: 1000.", kind=int
+    )
+    timezone: str | None = _flag("ZONE", "For days, and for times without an offset. Default: UTC.")
+
+    labels: list[str] = _list("LOG", "Labels that came apart, joined by id.", commas=False)
+    label_wait: str | None = _flag("DURATION", "How long after its end a bucket takes labels.")
+    missing_label: str | None = _flag(
+        None, "What no label means. Default: unknown.", choices=("unknown", "negative")
+    )
+    store: str | None = _flag("FILE", "Keep the state here, and resume from it next time.")
+    retain: str | None = _flag("RULE", "How long a store keeps buckets: 90d, or 1h:7d,1d:1y.")
+
+    reference: str | None = _flag(
+        "SPAN|LOG", "What is normal: a duration, a number of buckets or a log. Default: 30 buckets."
+    )
+    false_alarms: str | None = _flag("RATE", "As in 1/90d. Default: 1/1000 buckets.")
+    min_change: list[str] = _list("METRIC=SIZE", "The smallest change worth an alert.")
+    season: str | None = _flag(
+        None, "The cycle to allow for. Default: auto.", choices=("auto", "daily", "weekly", "none")
+    )
+    limits: list[str] = _list(
+        "RULE", "Alert when, say, 'recall < 0.8'.", name="--limit", commas=False
+    )
+    no_alerts: bool = _flag(
+        None, "Look for no drift.", name="--no-alerts", kind=bool, default=False
+    )
+
+    format: str = _flag(
+        None, "json is JSON Lines at full precision. Default: table.", kind=Format, default="table"
+    )
+    on_error: str = _flag(
+        None, "What a bad row does. Default: stop.", choices=("stop", "skip"), default="stop"
+    )
+    bad_rows: str | None = _flag("FILE", "With --on-error skip, write them here as JSON Lines.")
+    date_order: str | None = _flag(None, "How to read 01/02/2025.", choices=("dmy", "mdy"))
+    decimal: str | None = _flag(
+        None, "The decimal mark, to read 1,234.", choices=("point", "comma")
+    )
+    time_unit: str | None = _flag(
+        None,
+        "Of times given as numbers. Default: by size.",
+        choices=("s", "ms", "us", "ns", "excel"),
+    )
+    delimiter: str | None = _flag("CHAR", "Default: whichever of , ; tab and | fits.")
+    encoding: str | None = _flag("NAME", "Default: UTF-8, UTF-16 or Windows-1252, as found.")
+    batch_bytes: int | None = _flag("N", "Text read at a time.", kind=int, hidden=True)
+
+
+@overload
+def with_log_options(command: Command, /) -> Command: ...
+@overload
+def with_log_options(*, without: Collection[str]) -> Callable[[Command], Command]: ...
+def with_log_options(command: Command | None = None, /, *, without: Collection[str] = ()) -> Any:
+    """Give a command all the flags, which it receives as a LogOptions in its first argument."""
+    if command is None:
+        return partial(_splice, without=without)
+    return _splice(command, without)
+
+
+def _splice(command: Command, without: Collection[str]) -> Command:
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    _, *own = inspect.signature(command, eval_str=True).parameters.values()
+    taken = {*without, *(parameter.name for parameter in own)}
+    shared = [flag for flag in fields(LogOptions) if flag.name not in taken]
+    parameters = [
+        inspect.Parameter(
+            flag.name,
+            keyword,
+            annotation=flag.metadata["type"],
+            default={"logs": ..., "no_alerts": False}.get(flag.name),
+        )
+        for flag in shared
+    ] + [parameter.replace(kind=keyword) for parameter in own]
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        values: dict[str, Any] = {"logs": []}
+        for flag in shared:
+            value = given.pop(flag.name)
+            if value and flag.metadata.get("commas"):
+                value = [part.strip() for text in value for part in text.split(",") if part.strip()]
+            if value is not None:
+                values[flag.name] = value.value if isinstance(value, Enum) else value
+        command(LogOptions(**values), **given)
+
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run

@@ -1,0 +1,86 @@
+"""A monitor as a report: the verdict, the rows, and what became of every event."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from streameval._time import duration_micros, to_micros
+from streameval.cli.messages import say, warn
+from streameval.cli.options import LogOptions
+from streameval.cli.session import names_a_store
+from streameval.monitor import Monitor
+from streameval.monitor.settings import parse_metrics
+from streameval.views.terminal import describe_counts, wrapped, write_rows
+from streameval.views.terminal_tables import Record
+
+_SHOWN_ALERTS = 5
+
+
+def check_query(options: LogOptions, since: str | None, until: str | None) -> None:
+    """Refuse a mistyped flag now, rather than after a long read."""
+    if options.window not in (None, "all") and not options.window.isdecimal():
+        duration_micros(options.window)
+    for bound in (since, until):
+        if bound is not None and not bound.isdecimal():
+            to_micros(bound, options.timezone, future=True)
+    has_buckets = options.every or options.store or names_a_store(options)
+    if (options.window or since or until) and not has_buckets:
+        raise ValueError("--window, --since and --until pick among buckets. Add, say, --every 1d.")
+
+
+def rows_query(
+    options: LogOptions, monitor: Monitor, since: str | None = None, until: str | None = None
+) -> dict[str, Any]:
+    """The arguments of `Monitor.rows`. Of a store, the flags ask for a view of what it holds."""
+    query: dict[str, Any] = {"window": options.window, "since": since, "until": until}
+    if names_a_store(options):
+        settings = monitor.settings
+        query |= {"every": options.every, "metric": options.metrics or None}
+        query |= {"model": options.score + options.prediction or None}
+        query |= {"by": ["", *options.by] if options.by else None}
+        if options.threshold is not None:
+            names = options.metrics or [metric.name for metric in settings.metrics]
+            metrics, distances = parse_metrics(
+                names,
+                threshold=options.threshold,
+                pos_label=settings.pos_label,
+                max_bins=settings.max_bins,
+            )
+            query["metric"] = [*metrics, *distances]
+    for name in ("window", "every", "since", "until"):
+        if (query.get(name) or "").isdecimal():
+            query[name] = int(query[name])
+    return query
+
+
+def show(monitor: Monitor, tables: Sequence[Iterable[Record]], format: str) -> None:
+    """Words go with a table; beside JSON or CSV they go to standard error."""
+    is_table = format == "table"
+    tell = (lambda text: print(wrapped(text))) if is_table else say
+    verdict = _verdict(monitor)
+    for sentence in verdict:
+        tell(sentence)
+    counts = monitor.counts()
+    for number, rows in enumerate(tables):
+        if is_table and (number or verdict):
+            print()
+        write_rows(rows, format)
+    if is_table and counts["predictions"]:
+        print()
+    threshold = monitor.settings.threshold
+    if is_table and isinstance(threshold, float):
+        tell(f"Scores of {threshold:g} or more count as positive, unless a name says otherwise.")
+    tell(describe_counts(counts))
+    if counts["unmatched"] and not counts["joined"]:
+        warn("no label matched a prediction. Check that both sides write their ids alike.")
+
+
+def _verdict(monitor: Monitor) -> list[str]:
+    verdict = monitor.verdict()
+    if verdict["state"] == "off":
+        return []
+    alerts = [alert["message"] for alert in monitor.alerts() if alert["resolved"] is None]
+    alerts = [message for message in alerts if message not in verdict["message"]]
+    sentences = [verdict["message"], *(f"- {message}" for message in alerts[:_SHOWN_ALERTS])]
+    if len(alerts) > _SHOWN_ALERTS:
+        sentences.append(f"- And {len(alerts) - _SHOWN_ALERTS} more: see `streameval check`.")
+    return sentences

@@ -1,0 +1,148 @@
+"""What kind of model wrote a log, judged by its columns and its first rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from streameval.cli.options import LogOptions
+from streameval.sources.columns import Column, missing_column
+from streameval.sources.errors import LogError, listed
+from streameval.sources.layout import class_columns
+from streameval.sources.log import Log
+from streameval.sources.records import convert_records
+from streameval.sources.words import is_missing, truth_of
+
+_MOST_CLASSES = 50  # more whole numbers than this are taken for a quantity
+
+RANKING = ["roc_auc", "average_precision"]
+AT_THRESHOLD = ["precision", "recall", "f1"]
+BINARY = ["accuracy", *AT_THRESHOLD, "mcc"]
+MULTICLASS = ["accuracy", "balanced_accuracy", "f1_macro", "f1_weighted"]
+CLASS_SCORES = ["roc_auc_macro", "average_precision_macro", "log_loss"]
+REGRESSION = ["mae", "rmse", "r2", "mean_error"]
+
+
+class Sample:
+    """The distinct values with which a column begins."""
+
+    def __init__(self, log: Log | None = None, name: str | None = None) -> None:
+        column = log.sample([name]).get(name) if log and name else None
+        values: list[Any] = [] if column is None else column.unique().to_pylist()
+        self.values = [v for v in values if len(str(v)) < 100 and not is_missing(v)]
+        found = convert_records([{"x": v} for v in self.values], [Column("x", "number")])
+        self.numbers: list[float] = found.table["x"].drop_null().to_pylist()
+
+    @property
+    def is_binary(self) -> bool:
+        return all(truth_of(value) is not None for value in self.values)
+
+    @property
+    def is_quantity(self) -> bool:
+        if 2 * len(self.numbers) <= len(self.values):
+            return False
+        return len(self.numbers) > _MOST_CLASSES or any(n % 1 for n in self.numbers)
+
+    @property
+    def is_probability(self) -> bool:
+        """A stray value or two is a bad row, not another scale."""
+        outside = sum(not 0 <= number <= 1 for number in self.numbers)
+        return outside <= len(self.numbers) // 50
+
+
+@dataclass
+class Task:
+    """The columns that hold what the models said, under the names that rows will show."""
+
+    scores: list[str]  # of the positive class; or, in regression, the predicted numbers
+    predictions: list[str]  # predicted classes
+    class_scores: list[str]  # the p_<class> columns
+    default_metrics: list[str]
+    are_probabilities: bool = True
+    is_binary: bool = False
+
+
+def require(log: Log, name: str, flag: str) -> str:
+    found = log.find(name, anywhere=True)
+    if found is None:
+        raise missing_column(log.name, Column(name, "id", flag=flag), log.names)
+    return found
+
+
+def find_task(options: LogOptions, log: Log, truth: Sample, takes: set[str]) -> Task:
+    """`takes` is what the metrics asked for need; empty where none were asked for."""
+    scores, predictions, by_class = _model_columns(options, log)
+    names = scores + predictions
+    samples = {name: Sample(log, name) for name in names}
+    first = samples[predictions[0] if predictions else scores[0]] if names else Sample()
+    named = options.pos_label is not None
+    is_binary = named or truth.is_binary
+
+    if "number" in takes or (not takes and not named and names and _is_regression(truth, first)):
+        if not names:
+            require(log, "prediction", "--prediction")
+        return Task(predictions or scores, [], [], REGRESSION)
+    if by_class and ("class_scores" in takes or not (scores and is_binary)):
+        positive = _positive_column(by_class, options.pos_label)
+        if positive is None or "class_scores" in takes:
+            return Task([], predictions, by_class, MULTICLASS + CLASS_SCORES)
+        scores, samples[positive] = [positive], Sample(log, positive)
+    if predictions and not scores and is_binary:
+        if first.is_quantity or takes & {"score", "probability"} or options.threshold is not None:
+            scores, predictions = predictions, []
+    elif not is_binary and not options.score and predictions:
+        scores = []  # beside classes, a score is only the model's confidence
+    if scores:
+        if options.threshold is not None or (not options.prediction and first.is_quantity):
+            predictions = []
+        are_probabilities = all(samples[name].is_probability for name in scores)
+        has_labels = are_probabilities or predictions or options.threshold is not None
+        metrics = RANKING + (AT_THRESHOLD if has_labels else [])
+        return Task(scores, predictions, [], metrics, are_probabilities, True)
+    is_binary = named or (truth.is_binary and first.is_binary)
+    return Task([], predictions, [], BINARY if is_binary else MULTICLASS, is_binary=is_binary)
+
+
+def _model_columns(options: LogOptions, log: Log) -> tuple[list[str], list[str], list[str]]:
+    for name in options.score:
+        require(log, name, "--score")
+    for name in options.prediction:
+        require(log, name, "--prediction")
+    by_class = list(class_columns(log.names).values())
+    by_class = by_class if len(by_class) > 1 else []
+    if options.score or options.prediction:
+        if options.score and options.prediction and len(options.score + options.prediction) > 2:
+            raise ValueError("give several models either by --score or by --prediction, not both.")
+        alone = not options.score and len(options.prediction) == 1
+        return options.score, options.prediction, by_class if alone else []
+    for anywhere in (False, True):
+        scores, predictions = (
+            [name] if log.find(name, anywhere=anywhere) else [] for name in ("score", "prediction")
+        )
+        if scores or predictions or by_class:
+            return scores, predictions, by_class
+    raise LogError(
+        f"{log.name} has no column 'score', 'prediction' or 'p_<class>'. It has "
+        f"{listed(log.names)}. Name the model's output with --score or --prediction."
+    )
+
+
+def _is_regression(truth: Sample, predicted: Sample) -> bool:
+    if truth.is_binary:
+        return False
+    is_numeric = len(truth.numbers) > 2 and 2 * len(truth.numbers) > len(truth.values)
+    is_score = predicted.is_probability and len(truth.numbers) <= _MOST_CLASSES
+    return (
+        is_numeric
+        and (truth.is_quantity or predicted.is_quantity)
+        and not (is_score and sum(n % 1 != 0 for n in truth.numbers) <= 1)
+    )
+
+
+def _positive_column(names: Sequence[str], pos_label: str | None) -> str | None:
+    """Of p_0 and p_1, or of any classes given a positive one, the column that is a binary score."""
+    columns = class_columns(names)
+    if pos_label is not None:
+        wanted = next(iter(class_columns([f"p_{pos_label}"])), "").casefold()
+        return next((name for key, name in columns.items() if key.casefold() == wanted), None)
+    by_truth = {truth_of(key): name for key, name in columns.items()}
+    return by_truth[1] if len(columns) == 2 and by_truth.keys() == {0, 1} else None

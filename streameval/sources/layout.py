@@ -1,0 +1,67 @@
+"""The columns that a monitor takes, and the kind of each."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from streameval.sources.columns import Column, Kind
+from streameval.sources.words import class_name
+
+if TYPE_CHECKING:
+    from streameval.monitor import Monitor
+    from streameval.monitor.settings import Settings
+
+
+def class_columns(names: Iterable[str]) -> dict[str, str]:
+    """The p_<class> columns among `names`, by class."""
+    return {class_name(name[2:]): name for name in names if name[:2].lower() == "p_" and name[2:]}
+
+
+def monitor_columns(monitor: "Monitor", names: Iterable[str] = ()) -> list[Column]:
+    """Every column is optional: which a row needs is for the monitor to say.
+
+    `names` are those at hand. They matter where a monitor takes p_<class> and has no `labels`.
+    """
+    return columns_for(monitor.settings, names)
+
+
+def columns_for(settings: "Settings", names: Iterable[str] = ()) -> list[Column]:
+    takes = {metric._spec.takes for metric in settings.metrics}
+    single = len(settings.models or ()) <= 1
+    scored = class_columns(names)
+    if settings.labels:
+        scored = {str(label): scored.get(str(label), f"p_{label}") for label in settings.labels}
+    label = _label_kind(settings, bool(scored))
+    if label == "binary" or "number" in takes or not single:
+        scored = {}
+    classes = tuple(scored)
+    if isinstance(settings.pos_label, str):
+        classes += (settings.pos_label,)
+    score: Kind = "probability" if "probability" in takes else "number"
+
+    kinds: dict[str, Kind] = {"label": label, "timestamp": "time", "label_time": "time"}
+    kinds |= {"id": "id", "weight": "weight"}
+    if single:
+        kinds |= {"score": score, "prediction": label}
+    kinds |= dict.fromkeys(settings.models or (), label if takes == {"label"} else score)
+    kinds |= {part: "slice" for part in slice_parts(settings.by) if part not in kinds}
+    return [Column(name, kind, optional=True, classes=classes) for name, kind in kinds.items()] + [
+        Column(f"p_{name}", score, source, optional=True) for name, source in scored.items()
+    ]
+
+
+def slice_parts(by: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(part.strip() for column in by for part in column.split("+")))
+
+
+def _label_kind(settings: "Settings", has_class_scores: bool) -> Kind:
+    specs = [metric._spec for metric in settings.metrics]
+    named = [name for name in (settings.pos_label, *(settings.labels or ())) if name is not None]
+    if any(spec.takes == "number" for spec in specs):
+        return "number"
+    named += [spec.pos_label for spec in specs if spec.pos_label is not None]
+    if named:
+        return "class" if any(isinstance(name, str) for name in named) else "number"
+    if any(spec.kind in ("binary_counts", "scores") or spec.takes == "score" for spec in specs):
+        return "binary"
+    only_probabilities = all(spec.takes == "probability" for spec in specs)
+    return "binary" if only_probabilities and not has_class_scores else "class"
