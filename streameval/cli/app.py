@@ -17,6 +17,7 @@ from streameval.cli.messages import say, warn
 COMMANDS = [
     "demo",
     "report",
+    "check",
     "merge",
 ]
 

@@ -20,21 +20,31 @@ class Format(StrEnum):
     CSV = "csv"
 
 
-def _flag(metavar: str | None, help: str, *, name: str | None = None, **more: Any) -> Any:
+def _flag(
+    metavar: str | None,
+    help: str,
+    *,
+    name: str | None = None,
+    kind: Any = str,
+    choices: Collection[str] = (),
+    default: object = None,
+    hidden: bool = False,
+) -> Any:
     """A field of LogOptions that is one flag."""
-    kind = more.pop("kind", str)
-    if "choices" in more:
-        kind = Enum("Choice", {choice: choice for choice in more.pop("choices")}, type=str)  # type: ignore[misc]
-    names = [name] if name else []
-    option = typer.Option(*names, metavar=metavar, help=help, hidden=more.pop("hidden", False))
-    metadata = {"type": Annotated[kind if kind is bool else kind | None, option]}
-    if kind == list[str]:
-        return field(default_factory=list, metadata=metadata | more)
-    return field(default=more.get("default"), metadata=metadata)
+    kind = _choice(choices) if choices else kind
+    option = typer.Option(*filter(None, [name]), metavar=metavar, help=help, hidden=hidden)
+    annotation: Any = Annotated[kind if kind is bool else kind | None, option]
+    return field(default=default, metadata={"type": annotation})
+
+
+def _choice(words: Collection[str]) -> Any:
+    return StrEnum("Choice", {word: word for word in words})
 
 
 def _list(metavar: str, help: str, *, name: str | None = None, commas: bool = True) -> Any:
-    return _flag(metavar, help, name=name, kind=list[str], commas=commas)
+    """A flag that can be repeated and, with `commas`, take several values at once."""
+    metadata = _flag(metavar, help, name=name, kind=list[str]).metadata
+    return field(default_factory=list, metadata={**metadata, "commas": commas})
 
 
 _LOGS = typer.Argument(

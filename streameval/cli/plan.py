@@ -5,7 +5,7 @@ from typing import Any
 
 from streameval._time import format_duration
 from streameval.cli.options import LogOptions
-from streameval.cli.task import Sample, Task, find_task, require
+from streameval.cli.task import Sample, Task, check_pos_label, find_task, require
 from streameval.metrics.base import Metric
 from streameval.monitor.settings import Settings, parse_metrics
 from streameval.sources.columns import Column
@@ -53,6 +53,9 @@ def plan_for(
     if labels is not None or not joins or options.label:
         require(labels or log, label, "--label")
     truth = Sample(labels or log, label)
+
+    if stored is None and "pos_label" in arguments:
+        check_pos_label(arguments["pos_label"], labels or log, label, truth)
 
     takes = _takes(arguments)
     if stored and stored.models and not (options.score or options.prediction):
@@ -132,6 +135,9 @@ def _complete(arguments: dict[str, Any], task: Task, is_new: bool) -> None:
         task.predictions = []
     elif takes == {"label"} and task.predictions:
         task.scores, task.class_scores = [], []
+    classes = list(class_columns(task.class_scores))
+    if is_new and classes and all(name.lstrip("-").isdecimal() for name in classes):
+        arguments["labels"] = classes  # our labels are text, and p_1 alone would not say so
     models = task.scores or ([] if task.class_scores else task.predictions)
     if is_new or (arguments["models"] or len(models) > 1):
         arguments["models"] = models or None

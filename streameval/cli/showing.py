@@ -52,7 +52,12 @@ def rows_query(
     return query
 
 
-def show(monitor: Monitor, tables: Sequence[Iterable[Record]], format: str) -> None:
+def show(
+    monitor: Monitor,
+    tables: Sequence[Iterable[Record]],
+    format: str,
+    threshold: float | None = None,
+) -> None:
     """Words go with a table; beside JSON or CSV they go to standard error."""
     is_table = format == "table"
     tell = (lambda text: print(wrapped(text))) if is_table else say
@@ -66,9 +71,9 @@ def show(monitor: Monitor, tables: Sequence[Iterable[Record]], format: str) -> N
         write_rows(rows, format)
     if is_table and counts["predictions"]:
         print()
-    threshold = monitor.settings.threshold
-    if is_table and isinstance(threshold, float):
-        tell(f"Scores of {threshold:g} or more count as positive, unless a name says otherwise.")
+        used = monitor.settings.threshold if threshold is None else threshold
+        if isinstance(used, float):
+            tell(f"Unless a metric names its own, the threshold is {used:g}.")
     tell(describe_counts(counts))
     if counts["unmatched"] and not counts["joined"]:
         warn("no label matched a prediction. Check that both sides write their ids alike.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from streameval.cli.options import LogOptions
@@ -10,7 +11,7 @@ from streameval.sources.errors import LogError, listed
 from streameval.sources.layout import class_columns
 from streameval.sources.log import Log
 from streameval.sources.records import convert_records
-from streameval.sources.words import is_missing, truth_of
+from streameval.sources.words import class_name, is_missing, truth_of
 
 _MOST_CLASSES = 50  # more whole numbers than this are taken for a quantity
 
@@ -68,6 +69,23 @@ def require(log: Log, name: str, flag: str) -> str:
     return found
 
 
+def check_pos_label(pos_label: str, log: Log, name: str, truth: Sample) -> None:
+    """A misspelt class would make every event a negative. One class alone may be all there is."""
+
+    def matches(value: object) -> bool:
+        return len(str(value)) < 1000 and class_name(value).casefold() == pos_label.casefold()
+
+    if (
+        len(truth.values) > 1
+        and log.size
+        and not any(map(matches, chain(truth.values, log.distinct(name))))
+    ):
+        raise LogError(
+            f"--pos-label {pos_label} is no label in {log.name}, whose column {name!r} has "
+            f"{listed(truth.values, 10)}. Name one of those."
+        )
+
+
 def find_task(options: LogOptions, log: Log, truth: Sample, takes: set[str]) -> Task:
     """`takes` is what the metrics asked for need; empty where none were asked for."""
     scores, predictions, by_class = _model_columns(options, log)
@@ -77,7 +95,8 @@ def find_task(options: LogOptions, log: Log, truth: Sample, takes: set[str]) -> 
     named = options.pos_label is not None
     is_binary = named or truth.is_binary
 
-    if "number" in takes or (not takes and not named and names and _is_regression(truth, first)):
+    is_open = names and not takes and not named
+    if "number" in takes or (is_open and _is_regression(truth, first, not predictions)):
         if not names:
             require(log, "prediction", "--prediction")
         return Task(predictions or scores, [], [], REGRESSION)
@@ -126,16 +145,17 @@ def _model_columns(options: LogOptions, log: Log) -> tuple[list[str], list[str],
     )
 
 
-def _is_regression(truth: Sample, predicted: Sample) -> bool:
-    if truth.is_binary:
+def _is_regression(truth: Sample, predicted: Sample, is_called_score: bool) -> bool:
+    if not truth.values:  # the labels come later
+        return predicted.is_quantity and not (predicted.is_probability or is_called_score)
+    if truth.is_binary or 2 * len(truth.numbers) <= len(truth.values):
         return False
-    is_numeric = len(truth.numbers) > 2 and 2 * len(truth.numbers) > len(truth.values)
-    is_score = predicted.is_probability and len(truth.numbers) <= _MOST_CLASSES
-    return (
-        is_numeric
-        and (truth.is_quantity or predicted.is_quantity)
-        and not (is_score and sum(n % 1 != 0 for n in truth.numbers) <= 1)
-    )
+    fractions = sum(number % 1 != 0 for number in truth.numbers)
+    if fractions > 1 or len(truth.numbers) > _MOST_CLASSES:
+        return True
+    if predicted.is_probability:  # classes like 1 and 2, or binary labels with a bad one
+        return False
+    return fractions > 0 or (predicted.is_quantity and len(truth.numbers) > 2)
 
 
 def _positive_column(names: Sequence[str], pos_label: str | None) -> str | None:

@@ -23,6 +23,7 @@ class Column:
     optional: bool = False  # the log may lack the column
     classes: tuple[str, ...] = ()  # known in advance, so matched in any letter case
     flag: str | None = None  # the option that names the column, for messages
+    default: float | None = None  # stands for an empty value
 
     @property
     def wanted(self) -> str:

@@ -79,7 +79,9 @@ class Converter:
             for row, reason in problems.items():
                 if row not in refusals:
                     refusals[row] = Refusal(row, column.wanted, _value(array, row), reason)
-            typed[column.name] = values
+            typed[column.name] = (
+                values if column.default is None else values.fill_null(column.default)
+            )
         table, rows = pa.table(typed), np.arange(size)
         if refusals:
             rows = np.delete(rows, list(refusals))

@@ -1,9 +1,10 @@
 """The columns that a monitor takes, and the kind of each."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from streameval.sources.columns import Column, Kind
+from streameval.sources.columns import Column, Kind, fold_name
 from streameval.sources.words import class_name
 
 if TYPE_CHECKING:
@@ -19,9 +20,21 @@ def class_columns(names: Iterable[str]) -> dict[str, str]:
 def monitor_columns(monitor: "Monitor", names: Iterable[str] = ()) -> list[Column]:
     """Every column is optional: which a row needs is for the monitor to say.
 
-    `names` are those at hand. They matter where a monitor takes p_<class> and has no `labels`.
+    `names` are those at hand. They show the p_<class> columns, and what a model's is called.
     """
-    return columns_for(monitor.settings, names)
+    settings, names = monitor.settings, list(names)
+    columns = {column.name: column for column in columns_for(settings, names)}
+    columns["weight"] = replace(columns["weight"], default=1.0)
+    if len(settings.models or ()) <= 1:
+        # A lone model's output goes by several names, and an empty column would hide a full one.
+        takes = {metric._spec.takes for metric in settings.metrics}
+        usual = ["prediction", "score"] if takes <= {"label", "number"} else ["score"]
+        aliases = list(dict.fromkeys([*(settings.models or ()), *usual]))
+        present = set(map(fold_name, names))
+        source = next((name for name in aliases if fold_name(name) in present), aliases[0])
+        columns = {name: column for name, column in columns.items() if name not in aliases[1:]}
+        columns[aliases[0]] = replace(columns[aliases[0]], source=source)
+    return list(columns.values())
 
 
 def columns_for(settings: "Settings", names: Iterable[str] = ()) -> list[Column]:

@@ -106,6 +106,14 @@ class Log:
         sources, _ = self._sources(self._first_path, self._first, columns)
         return self._first.sample(sources) if sources else {}
 
+    def distinct(self, name: str) -> Iterator[object]:
+        """The values of a column as they stand, in a pass of its own; none for a pipe."""
+        column = Column(name, "class", optional=True)
+        for path, file in self._reopened():
+            for raw in file.raw(self._sources(path, file, [column])[0]):
+                for array in raw.values():
+                    yield from array.unique().drop_null().to_pylist()
+
     def batches(
         self, columns: Sequence[Column], positions: Positions | None = None
     ) -> Generator[Batch]:

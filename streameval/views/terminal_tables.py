@@ -78,9 +78,13 @@ class _Column:
             yield cell + space if self.is_text else space + cell
 
 
+def _room_beside(keys: list[_Column]) -> int:
+    return _screen_width() - sum(column.width + len(_GAP) for column in keys)
+
+
 def _lines(keys: list[_Column], values: list[_Column]) -> Iterator[str]:
     """Value columns that do not fit go on in another table below, beside the same keys."""
-    room = _screen_width() - sum(column.width + len(_GAP) for column in keys)
+    room = _room_beside(keys)
     tables: list[list[_Column]] = [[]]
     for column in values:
         if tables[-1] and sum(c.width + len(_GAP) for c in tables[-1]) + column.width > room:
@@ -175,8 +179,9 @@ def _by_span(lines: list[_Line]) -> Iterator[str]:
     marks = ["*" if row["status"] == "provisional" else " " for row in rows]
     marks = marks if "*" in marks else [""] * len(rows)
     keys.append(_Column("n", [f"{r['n']:,}{mark}" for r, mark in zip(rows, marks, strict=True)]))
+    room = max(10, _room_beside(keys))
     values = [
-        _Column(_short(name, 30), [_number(line.values.get(name), 4) for line in lines])
+        _Column(_short(name, room), [_number(line.values.get(name), 4) for line in lines])
         for name in dict.fromkeys(name for line in lines for name in line.values)
     ]
     return _lines(keys, values)

@@ -1,0 +1,88 @@
+import runpy
+
+import pytest
+
+from tests.cli.running import report, run, values
+from tests.cli.test_report import SCORED
+from tests.sources.reading import saved
+from tests.support import ROOT
+
+SETTINGS = ("--every", "1h", "--by", "country", "--timezone", "Asia/Tokyo")
+MORE = "2025-01-03 10:00,DE,1,0.7\n"
+
+
+@pytest.fixture
+def store(tmp_path):
+    report(saved(tmp_path, SCORED), *SETTINGS, "--store", tmp_path / "a.db")
+    return tmp_path / "a.db"
+
+
+def test_the_same_and_a_grown_file_count_once(tmp_path, store):
+    log = tmp_path / "log.csv"
+    assert report(log, *SETTINGS, "--store", store) == report(log, *SETTINGS)
+    saved(tmp_path, SCORED + MORE)
+    assert report(log, "--store", store) == report(log, *SETTINGS) == report(store)
+
+
+def test_a_run_stopped_by_a_bad_row_goes_on_once_that_is_mended(tmp_path, store):
+    log = saved(tmp_path, SCORED + MORE + "oops\n")
+    assert "line 7" in run("report", log, "--store", store).err
+    saved(tmp_path, SCORED + MORE * 2)
+    assert report(log, "--store", store) == report(log, *SETTINGS)
+
+
+def test_a_changed_file_or_other_settings_lose_nothing(tmp_path, store):
+    before = report(store)
+    log = saved(tmp_path, SCORED.replace("0.9", "0.8"))
+    assert "has changed" in run("report", log, "--store", store).err
+    assert "every is" in run("report", log, "--store", store, "--every", "1d").err
+    assert "is a store" in run("report", store, "--label-wait", "1d").err
+    assert report(store) == before
+
+
+def test_views_of_a_store(tmp_path, store):
+    flags = ("--every", "1d", "--metrics", "roc_auc,f1")
+    assert report(store, *flags) == report(tmp_path / "log.csv", *SETTINGS, *flags)
+    for flags in (("--metrics", "recall@0.4"), ("--metrics", "recall", "--threshold", "0.4")):
+        assert report(store, "--window", "all", *flags)[0]["value"] == 1
+
+
+def test_labels_come_in_a_later_run(tmp_path):
+    flags = ("--store", tmp_path / "a.db", "--window", "all")
+    log = saved(tmp_path, "id,timestamp,model\n1,2025-01-01,0.9\n2,2025-01-01,0.2\n")
+    labels = saved(tmp_path, "id,label\n1,1\n2,1\n", "labels.csv")
+    assert "--label-wait" in run("report", log, "--labels", labels, "--score", "model", *flags).err
+    report(log, "--score", "model", "--every", "1d", "--label-wait", "3d", *flags)
+    assert values(labels, *flags)["recall"] == 0.5
+    assert values(log, *flags)["recall"] == 0.5
+
+
+def test_merge(tmp_path, store):
+    other, merged = tmp_path / "b.db", tmp_path / "all.db"
+    more = saved(tmp_path, SCORED.partition("\n")[0] + "\n" + MORE, "more.csv")
+    report(more, *SETTINGS, "--store", other)
+    assert run("merge", store, other, "-o", merged).code == 0
+    assert report(merged) == report(tmp_path / "log.csv", more, *SETTINGS)
+    assert report(tmp_path / "log.csv", more, "--store", merged) == report(merged)
+
+
+def test_merges_that_are_refused(tmp_path, store):
+    other, merged = tmp_path / "b.db", tmp_path / "all.db"
+    report(tmp_path / "log.csv", "--every", "1d", "--store", other)
+    for arguments, words in [
+        ((store, other, "-o", merged), "b.db cannot be merged"),
+        ((store, store, "-o", merged), "twice"),
+        ((store, "-o", other), "never overwritten"),
+        ((store, tmp_path / "c.db", "-o", merged), "c.db: No such file"),
+        ((store, tmp_path / "log.csv", "-o", merged), "log.csv"),
+    ]:
+        result = run("merge", *arguments)
+        assert result.code == 2
+        assert words in result.err
+    assert not merged.exists()
+
+
+def test_killed_runs_resume_to_the_same_rows(tmp_path):
+    run_trials = runpy.run_path(str(ROOT / "benchmarks" / "kills.py"))["run_trials"]
+    _, trials = run_trials(tmp_path, kills=3, rows=60_000)
+    assert [trial.is_same for trial in trials] == [True] * 3
