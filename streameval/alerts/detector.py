@@ -14,6 +14,7 @@ Change = Literal["opened", "escalated", "resolved"]
 FEWEST_REFERENCE_STEPS = 6
 _REMEMBERED_STEPS = 60
 _STEPS_TO_SETTLE = 12  # an alarm's own level is the mean of this many steps
+_STEPS_TO_ACCEPT = 20
 _EVIDENCE_TO_RESOLVE = 4.0
 _UNFAMILIAR_MARGIN = 2.5  # the first night or weekend may differ for no bad reason
 _LOWEST_THRESHOLD = 3.0
@@ -61,6 +62,7 @@ class Detector:
         self.alarm: Alarm | None = None
         self._evidence: list[Evidence] = []
         self._level_steps = 0
+        self._settling = False  # an accepted level is still being measured
         # Each is a step's start, hour and weight, the expected values, and the excess over them.
         self._recent: deque[Any] = deque(maxlen=_REMEMBERED_STEPS)
 
@@ -92,7 +94,7 @@ class Detector:
 
         widening = 1.0 if baseline.familiar[slot] else _UNFAMILIAR_MARGIN
         freedom = min(baseline.fitted_steps + 10, 60)
-        level_error = self._level_steps**-0.5
+        level_error = self._level_steps**-0.5 if self._level_steps else math.inf
         if alarm is not None:
             level_error = max(level_error, min(alarm.steps, _STEPS_TO_SETTLE) ** -0.5)
         strongest = 0.0
@@ -115,14 +117,16 @@ class Detector:
             self._raise_alarm(strongest)
         elif alarm is not None and self._follow(alarm, capped, expected, excess):
             change = "resolved"
-            self.alarm = None
-            self._forget_evidence()
-            baseline.review_alarm(alarm.since_hour, hour)
+            self.dismiss()
+        elif self._settling and alarm is None:
+            self._level_steps += 1
+            self._settling = self._level_steps < _STEPS_TO_ACCEPT
+            baseline.shift([moved / self._level_steps for moved in excess])
         baseline.add(hour, weight, values, self.alarm.since_hour if self.alarm else None)
         return change
 
     def excess_since(self, start: int) -> tuple[float, float]:
-        """The first channel's mean excess over the remembered steps from `start`, and their weight."""
+        """The first channel's mean excess in remembered steps from `start`, and their weight."""
         steps = [step for step in self._recent if step[0] >= start]
         weight = sum(step[2] for step in steps)
         return (_weighted_means(steps, 4)[0] if steps else 0.0), weight
@@ -132,9 +136,17 @@ class Detector:
         steps = [step for step in self._recent if step[0] >= start]
         if steps:
             self.baseline.shift(_weighted_means(steps, 4))
-            self._level_steps = len(steps)
+        self._level_steps = len(steps)
+        self._settling = len(steps) < _STEPS_TO_ACCEPT
         self.alarm = None
         self._recent.clear()
+        self._forget_evidence()
+
+    def dismiss(self) -> None:
+        """End the alarm. If the series is still astray, a new one will follow."""
+        if self.alarm is not None:
+            self.baseline.review_alarm(self.alarm.since_hour, self._recent[-1][1])
+        self.alarm = None
         self._forget_evidence()
 
     def level_start(self) -> int:
@@ -202,6 +214,7 @@ class Detector:
             "alarm": None if self.alarm is None else asdict(self.alarm),
             "evidence": [[one.sums, one.runs, one.strongest] for one in self._evidence],
             "level_steps": self._level_steps,
+            "settling": self._settling,
             "recent": list(self._recent),
         }
 
@@ -213,6 +226,7 @@ class Detector:
         self.alarm = None if saved["alarm"] is None else Alarm(**saved["alarm"])
         self._evidence = [Evidence(*evidence) for evidence in saved["evidence"]]
         self._level_steps = saved["level_steps"]
+        self._settling = saved["settling"]
         self._recent.extend(saved["recent"])
         return self
 

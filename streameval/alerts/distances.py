@@ -4,7 +4,9 @@ import math
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from streameval.accumulators.bins import Bins
 from streameval.alerts.season import Floats
 
 
@@ -34,7 +36,7 @@ DISTANCES: dict[str, Callable[[Floats, Floats], float]] = {
     "ks_distance": kolmogorov_smirnov,
     "jensen_shannon": jensen_shannon,
 }
-DECILES = tuple(tenths / 10 for tenths in range(1, 10))
+_DECILES = tuple(tenths / 10 for tenths in range(1, 10))
 
 
 def quantile_cuts(counts: Floats, shares: tuple[float, ...]) -> list[int]:
@@ -42,3 +44,41 @@ def quantile_cuts(counts: Floats, shares: tuple[float, ...]) -> list[int]:
     below = np.concatenate(([0.0], np.cumsum(counts)[:-1])) / counts.sum()
     nearest = {int(np.abs(below - share).argmin()) for share in shares}
     return sorted(nearest - {0})
+
+
+def counts_between(bins: Bins, edges: ArrayLike) -> Floats:
+    """The scores below the first edge, from each edge to the next, and from the last up."""
+    return np.diff(np.concatenate(([0.0], counts_below(bins, edges), [bins.negative.sum()])))
+
+
+def counts_below(bins: Bins, edges: ArrayLike) -> Floats:
+    """An edge inside a bin of several distinct scores splits it in proportion."""
+    at = np.asarray(edges, dtype=float)
+    counts, floors = bins.negative, bins.thresholds
+    after = floors.searchsorted(at)
+    below: Floats = np.concatenate(([0.0], counts.cumsum()))[after]
+    ceilings = bins.ceilings[after - 1]
+    inside = (after > 0) & (ceilings > at)
+    if inside.any():
+        split, top = after[inside] - 1, ceilings[inside]
+        with np.errstate(all="ignore"):  # the outermost bins can reach to infinity
+            above = np.nan_to_num((top - at[inside]) / (top - floors[split]), nan=0.5)
+        below[inside] -= counts[split] * above
+    return below
+
+
+def score_distance(name: str, reference: Bins, now: Bins) -> float:
+    """KS is taken over all scores; the others over the reference's deciles."""
+    if name == "ks_distance":
+        edges = np.union1d(reference.thresholds, np.nextafter(reference.ceilings, np.inf))
+    else:
+        edges = decile_edges(reference)
+    return DISTANCES[name](counts_between(reference, edges), counts_between(now, edges))
+
+
+def decile_edges(bins: Bins) -> Floats:
+    edges: Floats = bins.thresholds[quantile_cuts(bins.negative, _DECILES)]
+    if len(edges) < 2:  # nearly constant: see it move either way
+        usual = bins.thresholds[bins.negative.argmax()]
+        edges = np.union1d(edges, [usual, np.nextafter(usual, np.inf)])
+    return edges

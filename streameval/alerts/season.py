@@ -1,5 +1,7 @@
 """Daily and weekly cycles, kept only where they predict days they were not fitted on."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -61,5 +63,7 @@ def familiar_hours(season: str, hours: NDArray[np.int64]) -> list[bool]:
     return [bool(known) for known in familiar.tolist()]
 
 
-def _ratio(totals: NDArray[np.floating], weights: NDArray[np.floating]) -> Floats:
-    return np.divide(totals, weights, out=np.zeros(len(totals)), where=weights > 1e-9)
+def _ratio(totals: NDArray[Any], weights: NDArray[Any]) -> Floats:
+    ratios = np.zeros(len(totals))
+    np.divide(totals, weights, out=ratios, where=weights > 1e-9)
+    return ratios
