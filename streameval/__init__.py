@@ -1,0 +1,115 @@
+"""Evaluate machine-learning models while they run."""
+
+import warnings
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from streameval.accumulators.lock import COMPILED
+from streameval.metrics.base import Metric
+from streameval.metrics.bundle import Metrics
+from streameval.metrics.calibration import CalibrationError
+from streameval.metrics.labels import (
+    F1,
+    FNR,
+    FPR,
+    IBA,
+    MCC,
+    NPV,
+    Accuracy,
+    BalancedAccuracy,
+    CohenKappa,
+    FBeta,
+    GeometricMean,
+    Jaccard,
+    Precision,
+    Recall,
+    Specificity,
+)
+from streameval.metrics.losses import MAE, MAPE, MSE, RMSE, SMAPE, Brier, LogLoss, MeanError
+from streameval.metrics.ranking import (
+    KS,
+    ROCAUC,
+    AveragePrecision,
+    PrecisionAtRecall,
+    PrecisionAtTop,
+    RecallAtFPR,
+    RecallAtPrecision,
+)
+from streameval.metrics.regression import R2, ErrorQuantile
+from streameval.metrics.saved import from_bytes
+from streameval.metrics.tables import ClassificationReport, ConfusionMatrix
+
+if TYPE_CHECKING:
+    from streameval.monitor import Monitor
+
+__version__ = "0.1.0"
+__all__ = [
+    "COMPILED",
+    "F1",
+    "FNR",
+    "FPR",
+    "IBA",
+    "KS",
+    "MAE",
+    "MAPE",
+    "MCC",
+    "MSE",
+    "NPV",
+    "R2",
+    "RMSE",
+    "ROCAUC",
+    "SMAPE",
+    "Accuracy",
+    "AveragePrecision",
+    "BalancedAccuracy",
+    "Brier",
+    "CalibrationError",
+    "ClassificationReport",
+    "CohenKappa",
+    "ConfusionMatrix",
+    "ErrorQuantile",
+    "FBeta",
+    "GeometricMean",
+    "Jaccard",
+    "LogLoss",
+    "MeanError",
+    "Metric",
+    "Metrics",
+    "Monitor",
+    "Precision",
+    "PrecisionAtRecall",
+    "PrecisionAtTop",
+    "Recall",
+    "RecallAtFPR",
+    "RecallAtPrecision",
+    "Specificity",
+    "from_bytes",
+]
+
+# These need more than numpy, so they load on first use.
+_LAZY = {
+    "Monitor": "streameval.monitor",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name in ("compare", "integrations"):
+            return import_module(f"streameval.{name}")
+        if name not in _LAZY:
+            raise AttributeError(f"module 'streameval' has no attribute {name!r}")
+        globals()[name] = found = getattr(import_module(_LAZY[name]), name)
+        return found
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)
+
+
+if not COMPILED:
+    warnings.warn(
+        "streameval runs interpreted: the same results, but much more slowly. "
+        "Install a C compiler and Python's headers, then install streameval again.",
+        RuntimeWarning,
+        stacklevel=2,
+    )

@@ -1,0 +1,15 @@
+from streameval.accumulators.event cimport Event
+from streameval.accumulators.native cimport Index, Int64
+from streameval.accumulators.wire cimport Reader, Writer
+
+
+cdef class Accumulator:
+    cdef public Int64 n
+    cdef public object spec
+    cpdef int check(self, Event event) except -1
+    cpdef int change(self, Event event, Index sign) except -1
+    cpdef bint contains(self, Event event) except -1
+    cpdef int accept(self, Event event) except -1
+    cpdef int add(self, Event event) except -1
+    cpdef int remove(self, Event event) except -1
+    cpdef bint holds(self, Event event) except -1

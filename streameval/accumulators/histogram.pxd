@@ -1,0 +1,35 @@
+cimport cython
+from streameval.accumulators.exact cimport ExactSums
+from streameval.accumulators.native cimport (
+    ByteColumn, DoubleColumn, Doubles, Index, Int32s, Int64, Int64Column, Word, Words,
+    bits_of, float_of, plain,
+)
+from streameval.accumulators.scores cimport Scores
+from streameval.accumulators.wire cimport Reader, Writer
+
+cdef Words BLOCKS
+cdef Word ALL_BITS, SIGN, MANTISSA, GOLDEN, MIXED, VACANT
+
+cdef Word position(double score) noexcept
+cdef Word bin_id(double score, Index level) noexcept
+
+
+@cython.final
+cdef class ScoreHistogram(Scores):
+    cdef readonly Index level
+    cdef readonly Index occupied
+    cdef Index max_bins, capacity, used, slot_mask
+    cdef int hash_shift
+    cdef Words records
+    cdef Int32s slots
+    cdef ExactSums weights
+    cdef int allocate(self, Index capacity) except -1
+    cdef inline Index slot_of(self, Word key) noexcept
+    cdef inline Index claim(self, Word key, Word score_bits) except -1
+    cdef Index open_bin(self, Word key, Word score_bits) except -1
+    cdef ExactSums weight_sums(self)
+    cdef int rebuild(self, Index level, Index capacity) except -1
+    cdef int pour(self, Words records, Index used, ExactSums weights, Index level) except -1
+    cdef int coarsen(self) except -1
+    cdef bint is_empty(self, Index at) except -1
+    cdef inline Index add_known(self, ByteColumn sides, DoubleColumn scores, Index row) noexcept

@@ -1,0 +1,28 @@
+"""What the C names of `native.pxd` mean when the hot loops run interpreted."""
+
+import struct
+from typing import Any, TypeAlias
+
+Index: TypeAlias = int
+Int64: TypeAlias = int
+Word: TypeAlias = int
+Doubles: TypeAlias = Any
+Int64s: TypeAlias = Any
+Words: TypeAlias = Any
+Int32s: TypeAlias = Any
+DoubleColumn: TypeAlias = Any
+Int64Column: TypeAlias = Any
+ByteColumn: TypeAlias = Any
+
+
+def bits_of(value: float) -> int:
+    return int.from_bytes(struct.pack("<d", value), "little")
+
+
+def float_of(bits: int) -> float:
+    return float(struct.unpack("<d", struct.pack("<Q", bits))[0])
+
+
+def plain(array: Any) -> Any:
+    """A view whose items are Python numbers, which neither overflow nor warn as numpy's do."""
+    return memoryview(array)

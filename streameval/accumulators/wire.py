@@ -1,0 +1,110 @@
+"""The bytes that states are saved as: varints, little-endian doubles and sized blobs."""
+
+from typing import Any
+
+import cython
+
+from streameval.accumulators.errors import damaged
+
+if not cython.compiled:
+    from streameval.accumulators.interpreted import Index, Int64, Word, bits_of, float_of
+
+
+class Writer:
+    def __init__(self) -> None:
+        self.data = bytearray()
+
+    def count(self, value: Word) -> int:
+        while value >= 128:
+            self.data.append((value & 127) | 128)
+            value >>= 7
+        self.data.append(value)
+        return 0
+
+    def number(self, value: float) -> int:
+        bits: Word = bits_of(value)
+        _: Index
+        for _ in range(8):
+            self.data.append(bits & 255)
+            bits >>= 8
+        return 0
+
+    def blob(self, value: bytes) -> int:
+        self.count(len(value))
+        self.data.extend(value)
+        return 0
+
+    def label(self, value: Any) -> None:
+        self.count(isinstance(value, str))
+        self.blob(str(value).encode("utf-8", "surrogatepass"))
+
+    def finish(self) -> bytes:
+        return bytes(self.data)
+
+
+class Reader:
+    """Refuses whatever a Writer cannot have written, before allocating for it."""
+
+    def __init__(self, data: Any) -> None:
+        self.data = bytes(data)
+        self.at = 0
+
+    def byte(self) -> int:
+        if self.at >= len(self.data):
+            raise damaged("it ends early")
+        self.at += 1
+        return self.data[self.at - 1]
+
+    def word(self) -> Word:
+        value: Word = 0
+        piece: Word
+        shift: Index
+        for shift in range(0, 64, 7):
+            piece = self.byte()
+            if shift == 63 and piece > 1:
+                break
+            value |= (piece & 127) << shift
+            if piece < 128:
+                return value
+        raise damaged("a number is too long")
+
+    def count(self) -> Int64:
+        value: Word = self.word()
+        if value >> 53:
+            raise damaged("a count is too large")
+        return value
+
+    def length(self, item_size: Index) -> Index:
+        """A number of items, each of which takes at least `item_size` of the bytes left."""
+        items: Int64 = self.count()
+        if items * item_size > len(self.data) - self.at:
+            raise damaged("it ends early")
+        return items
+
+    def number(self) -> float:
+        bits: Word = 0
+        piece: Word
+        shift: Index
+        for shift in range(0, 64, 8):
+            piece = self.byte()
+            bits |= piece << shift
+        if (bits >> 52) & 2047 == 2047:
+            raise damaged("a number is not finite")
+        return float_of(bits)
+
+    def blob(self) -> bytes:
+        size: Index = self.length(1)
+        self.at += size
+        return self.data[self.at - size : self.at]
+
+    def label(self) -> Any:
+        is_text = self.count()
+        raw = self.blob()
+        try:
+            return raw.decode("utf-8", "surrogatepass") if is_text else int(raw)
+        except ValueError:
+            raise damaged("a class name is unreadable") from None
+
+    def finish(self) -> None:
+        if self.at != len(self.data):
+            raise damaged("it goes on past its end")

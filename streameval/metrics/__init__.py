@@ -1,0 +1,1 @@
+"""Formulas over accumulators. `names.METRICS` lists them all."""

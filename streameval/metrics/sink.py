@@ -1,0 +1,97 @@
+"""The per-event path of metrics and bundles, with no Python frame on it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from streameval.accumulators.base import Accumulator
+from streameval.accumulators.batch import Batch
+from streameval.accumulators.event import Event
+from streameval.accumulators.lock import Lock
+from streameval.accumulators.state import State
+
+
+class Sink:
+    """Feeds a State under a lock. `_value` reads `_subject`, as does `_shortcut` where set."""
+
+    _only: Any
+    _event: Any
+    _shortcut: Any
+
+    def _attach(self, state: State, subject: Any, owner: Any) -> None:
+        """With the lock of the state's owner, this becomes a view that cannot be updated."""
+        self._state = state
+        self._subject = subject
+        self._only = state.parts[0] if len(state.parts) == 1 else None
+        self._lock = Lock() if owner is None else owner
+        self._event = Event() if owner is None else None
+        self._shortcut = None
+
+    def _value(self, subject: Any) -> Any:
+        raise NotImplementedError
+
+    def _check_writable(self) -> int:
+        if self._event is None:
+            raise TypeError("this is a view into a bundle or window. Update that, or a copy.")
+        return 0
+
+    def update(self, y_true: Any, y_pred: Any, w: Any = 1.0) -> None:
+        """Count one event. A refused event changes nothing."""
+        event: Event = self._event
+        only: Accumulator = self._only
+        if event is None:
+            self._check_writable()
+        self._lock.enter()
+        try:
+            event.read(y_true, y_pred, w)
+            if only is not None:
+                only.accept(event)
+            else:
+                self._state.check(event)
+                self._state.add(event)
+        finally:
+            self._lock.leave()
+
+    def update_many(self, y_true: Any, y_pred: Any, w: Any = None) -> None:
+        """Count columns of events. If any row is refused, none is counted."""
+        self._check_writable()
+        batch = Batch(y_true, y_pred, w)
+        with self._lock:
+            self._state.add_many(self._state.prepare(batch))
+
+    def revert(self, y_true: Any, y_pred: Any, w: Any = 1.0) -> None:
+        """Undo the update with the same arguments."""
+        self._check_writable()
+        event: Event = self._event
+        with self._lock:
+            event.read(y_true, y_pred, w)
+            self._state.check(event)
+            if not self._state.holds(event):
+                raise ValueError(
+                    f"cannot revert ({y_true!r}, {y_pred!r}, w={w!r}): no such event is counted. "
+                    "Pass the same arguments as to update."
+                )
+            self._state.remove(event)
+
+    def get(self) -> Any:
+        """The value over the events counted; NaN where it is undefined."""
+        if self._lock is None:
+            raise TypeError("this metric's __init__ has not run.")
+        self._lock.enter()
+        try:
+            if self._shortcut is not None:
+                return self._shortcut(self._subject)
+            return self._value(self._subject)
+        finally:
+            self._lock.leave()
+
+    def _merge_state(self, other: Any) -> None:
+        self._check_writable()
+        # One lock at a time, so that a.merge(b) beside b.merge(a) cannot deadlock.
+        with other._lock:
+            incoming = [other._state[spec].copy() for spec in self._state.specs]
+        with self._lock:
+            for part in incoming:
+                self._state[part.spec].check_merge(part)
+            for part in incoming:
+                self._state[part.spec].absorb(part)
