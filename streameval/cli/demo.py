@@ -34,9 +34,10 @@ def demo(
 
     with fed_monitor(DEMO_OPTIONS) as monitor:
         if format != Format.TABLE:
-            show(monitor, [monitor.iter_rows()], format)
+            show(monitor, {"": monitor.iter_rows()}, format)
             return
         whole = [row | {"start": None, "end": None} for row in monitor.rows(window="all")]
-        show(monitor, [whole, monitor.rows(every="28d", by="", model="challenger")], format)
+        weeks = monitor.rows(every="28d", by="", model="challenger")
+        show(monitor, {"All ten months:": whole, "The challenger, by four weeks:": weeks}, format)
     print(f"\n{wrapped(_ABOUT)}\nFor your own log:\n")
     print("  streameval report LOG --score COLUMN --every 1d --by COLUMN")

@@ -1,6 +1,6 @@
 """A monitor as a report: the verdict, the rows, and what became of every event."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from streameval._time import duration_micros, to_micros
@@ -54,20 +54,22 @@ def rows_query(
 
 def show(
     monitor: Monitor,
-    tables: Sequence[Iterable[Record]],
+    tables: Mapping[str, Iterable[Record]],
     format: str,
     threshold: float | None = None,
 ) -> None:
-    """Words go with a table; beside JSON or CSV they go to standard error."""
+    """`tables` are rows by title. Words go with a table; beside JSON or CSV they go to standard error."""
     is_table = format == "table"
     tell = (lambda text: print(wrapped(text))) if is_table else say
     verdict = _verdict(monitor)
     for sentence in verdict:
         tell(sentence)
     counts = monitor.counts()
-    for number, rows in enumerate(tables):
+    for number, (title, rows) in enumerate(tables.items()):
         if is_table and (number or verdict):
             print()
+        if title:
+            tell(title)
         write_rows(rows, format)
     if is_table and counts["predictions"]:
         print()

@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Any
 
 from streameval.cli.options import LogOptions
-from streameval.sources.columns import Column, missing_column
+from streameval.sources.columns import Column, fold_name, missing_column
 from streameval.sources.errors import LogError, listed
 from streameval.sources.layout import class_columns
 from streameval.sources.log import Log
@@ -73,7 +73,7 @@ def check_pos_label(pos_label: str, log: Log, name: str, truth: Sample) -> None:
     """A misspelt class would make every event a negative. One class alone may be all there is."""
 
     def matches(value: object) -> bool:
-        return len(str(value)) < 1000 and class_name(value).casefold() == pos_label.casefold()
+        return len(str(value)) < 1000 and fold_name(class_name(value)) == fold_name(pos_label)
 
     if (
         len(truth.values) > 1
@@ -162,7 +162,7 @@ def _positive_column(names: Sequence[str], pos_label: str | None) -> str | None:
     """Of p_0 and p_1, or of any classes given a positive one, the column that is a binary score."""
     columns = class_columns(names)
     if pos_label is not None:
-        wanted = next(iter(class_columns([f"p_{pos_label}"])), "").casefold()
-        return next((name for key, name in columns.items() if key.casefold() == wanted), None)
+        wanted = fold_name(class_name(pos_label))
+        return next((name for key, name in columns.items() if fold_name(key) == wanted), None)
     by_truth = {truth_of(key): name for key, name in columns.items()}
     return by_truth[1] if len(columns) == 2 and by_truth.keys() == {0, 1} else None

@@ -35,7 +35,7 @@ class Converter:
         self, columns: Sequence[Column], conventions: Conventions, warn: Warn = ignore
     ) -> None:
         self.times = TimeReader(conventions)
-        self._numbers = NumberReader(conventions.decimal)
+        self._numbers = NumberReader(conventions.decimal, warn)
         self._given = conventions
         self._columns = columns
         self._readers = [self._reader(column, warn) for column in columns]

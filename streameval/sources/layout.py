@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 
 def class_columns(names: Iterable[str]) -> dict[str, str]:
     """The p_<class> columns among `names`, by class."""
-    return {class_name(name[2:]): name for name in names if name[:2].lower() == "p_" and name[2:]}
+    scored = (name for name in names if name[:2].lower() in ("p_", "p ") and name[2:].strip())
+    return {class_name(name[2:]): name for name in scored}
 
 
 def monitor_columns(monitor: "Monitor", names: Iterable[str] = ()) -> list[Column]:

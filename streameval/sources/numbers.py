@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streameval.sources.cells import Problems, Read, each_value, is_text, rows_where, tidy, try_cast
-from streameval.sources.errors import quoted
+from streameval.sources.errors import Warn, quoted
 
 _PLAIN = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"  # 1,234 is about one, or about a thousand
@@ -30,8 +30,10 @@ _RANGES = {
 class NumberReader:
     """Reads the numbers of one file, all of whose columns share a decimal mark."""
 
-    def __init__(self, decimal: str | None) -> None:
+    def __init__(self, decimal: str | None, warn: Warn) -> None:
         self.decimal = decimal
+        self._warn = warn
+        self._warned = False
 
     def learn(self, array: pa.Array) -> None:
         """Take the decimal mark from the values that leave no doubt about it."""
@@ -65,6 +67,8 @@ class NumberReader:
         return numbers, problems
 
     def _parse(self, array: pa.Array) -> Read:
+        if self.decimal is None and not self._warned:
+            self._warn_of_points(array[:2000])
         if self.decimal != "," and (numbers := try_cast(array, pa.float64())) is not None:
             return numbers, {}
         text = tidy(array)
@@ -79,10 +83,21 @@ class NumberReader:
         others, problems = each_value(pc.if_else(easy, None, text), self._read, pa.float64())
         return pc.coalesce(pc.if_else(easy, plain, None).cast(pa.float64()), others), problems
 
+    def _warn_of_points(self, text: pa.Array) -> None:
+        doubtful = text.filter(pc.match_substring_regex(text, _EITHER.replace("[.,]", r"\.")))
+        if len(doubtful):
+            self._warned = True
+            self._warn(
+                f"the point in numbers like {doubtful[0].as_py()} is read as a decimal point. "
+                "If it marks thousands, add --decimal comma."
+            )
+
     def _read(self, value: str) -> float:
         text = unicodedata.normalize("NFKC", value).replace("\u2212", "-").replace("\u2019", "'")
         percent = text.endswith("%")
         text = text.removesuffix("%").strip()
+        if owed := re.fullmatch(r"\(([\d.,' ]+)\)|([\d.,' ]+)-", text):  # as accountants write it
+            text = f"-{owed[1] or owed[2]}"
         if re.match(_EITHER, text):
             if self.decimal is None and "," in text:
                 raise ValueError(

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streameval.sources.cells import MISSING, SPACE, Read, each_value, is_text, rows_where
-from streameval.sources.columns import Column
+from streameval.sources.columns import Column, fold_name
 from streameval.sources.errors import Warn, quoted
 
 MAX_TEXT = 1000  # characters in an id, a class or a slice value
@@ -101,7 +101,7 @@ class ClassReader:
         self._column = column
         self._warn = warn
         self._spellings = _Spellings(column, warn)
-        self._known = {_fold(name): name for name in column.classes}
+        self._known = {fold_name(name): name for name in column.classes}
         self._known |= {name: name for name in column.classes}
 
     def __call__(self, array: pa.Array) -> Read:
@@ -109,7 +109,7 @@ class ClassReader:
 
     def _read(self, value: object) -> str | None:
         name = class_name(value)
-        if known := self._known.get(name) or self._known.get(_fold(name)):
+        if known := self._known.get(name) or self._known.get(fold_name(name)):
             return known
         if name.lower() in MISSING - {"none", "nil"}:  # as in a severity of "none"
             if name:

@@ -6,6 +6,7 @@ import sys
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from decimal import ROUND_UP, Context
 from itertools import chain
 from typing import Any
 
@@ -27,7 +28,10 @@ def printable(text: str) -> str:
 
 
 def wrapped(text: str) -> str:
-    return textwrap.fill(printable(text), _screen_width(), break_on_hyphens=False)
+    indent = "  " if text.startswith("- ") else ""
+    return textwrap.fill(
+        printable(text), _screen_width(), subsequent_indent=indent, break_on_hyphens=False
+    )
 
 
 def _width(text: str) -> int:
@@ -125,25 +129,39 @@ def layout_rows(rows: Iterable[Record]) -> Iterator[str]:
         else:
             key = (row["start"], row["end"], row["model"], row["by"], row["slice"])
             lines.setdefault(key, _Line(row)).values[_metric_name(row)] = row["value"]
-    if overall:
-        yield from _by_metric(overall)
-    if overall and lines:
-        yield ""
-    if lines:
-        yield from _by_span(list(lines.values()))
+    matrices = [row for row in overall if _is_matrix_cell(row)]
+    classes = [row for row in overall if row["class"] is not None and not _is_matrix_cell(row)]
+    tables = [
+        _by_metric([row for row in overall if row["class"] is None]),
+        _by_class(classes, "class"),
+        _by_class(map(_as_matrix_cell, matrices), "true \\ predicted", absent="0"),
+        _by_span(list(lines.values())),
+    ]
+    is_first = True
+    for table in tables:
+        if (header := next(table, None)) is not None:
+            yield from chain([] if is_first else [""], [header], table)
+            is_first = False
     notes = []
-    if any(row["status"] == "provisional" for row in (line.first for line in lines.values())):
+    if any(_is_provisional(line.first) for line in lines.values()):
         notes.append("* Provisional: more events or labels may come.")
     if bound:
-        notes.append(f"Sketched values are within {bound:.1e} of the exact ones.")
+        rounded_up = Context(prec=2, rounding=ROUND_UP).create_decimal(bound)
+        notes.append(f"Sketched values are within {rounded_up:g} of the exact ones.")
     if notes:
         yield ""
         yield from map(wrapped, notes)
 
 
+def _is_provisional(row: Record) -> bool:
+    """A whole log always is, which is not worth a mark."""
+    return row["status"] == "provisional" and row["start"] is not None
+
+
 def _metric_name(row: Record) -> str:
     label = row["class"]
-    return str(row["metric"]) if label is None else f"{row['metric']}[{label}]"
+    name = row["metric"].removeprefix("classification_report.")
+    return str(name) if label is None else f"{name}[{label}]"
 
 
 def _interval(row: Record) -> str:
@@ -151,10 +169,43 @@ def _interval(row: Record) -> str:
     return "-" if low == high == "-" else f"{low} to {high}"
 
 
+def _is_matrix_cell(row: Record) -> bool:
+    return row["metric"].startswith("confusion_matrix") and row["class"] is not None
+
+
+def _as_matrix_cell(row: Record) -> Record:
+    true, _, predicted = row["class"].partition(" -> ")
+    return {**row, "class": true, "metric": predicted}
+
+
+def _by_class(rows: Iterable[Record], title: str, absent: str = "-") -> Iterator[str]:
+    lines: dict[tuple[str, str], dict[str, float]] = {}
+    for row in rows:
+        name = row["metric"].removeprefix("classification_report.")
+        lines.setdefault((row["model"], str(row["class"])), {})[name] = row["value"]
+    if not lines:
+        return iter(())
+    keys = [_Column(title, [_short(label) for _, label in lines], is_text=True)]
+    if len({model for model, _ in lines}) > 1:
+        keys.insert(0, _Column("model", [_short(model, 16) for model, _ in lines], is_text=True))
+    names = list(dict.fromkeys(name for line in lines.values() for name in line))
+    values = []
+    for name in sorted(names) if absent == "0" else names:
+        found = [line.get(name) for line in lines.values()]
+        are_counts = (absent == "0" or name == "support") and not any(v % 1 for v in found if v)
+        cells = [
+            absent if v is None else f"{v:,.0f}" if are_counts else _number(v, 4) for v in found
+        ]
+        values.append(_Column(_short(name, 30), cells))
+    return _lines(keys, values)
+
+
 def _by_metric(rows: list[Record]) -> Iterator[str]:
+    if not rows:
+        return iter(())
     keys = [
         _Column("model", [_short(row["model"]) for row in rows], is_text=True),
-        _Column("metric", [_short(_metric_name(row), 36) for row in rows], is_text=True),
+        _Column("metric", [_short(row["metric"], 36) for row in rows], is_text=True),
     ]
     values = [
         _Column("value", [_number(row["value"], 6) for row in rows]),
@@ -165,6 +216,8 @@ def _by_metric(rows: list[Record]) -> Iterator[str]:
 
 
 def _by_span(lines: list[_Line]) -> Iterator[str]:
+    if not lines:
+        return iter(())
     rows = [line.first for line in lines]
     keys = []
     if rows[0]["start"] is not None:
@@ -176,7 +229,7 @@ def _by_span(lines: list[_Line]) -> Iterator[str]:
         names = ["(all)" if r["by"] is None else prefix.format(**r) + r["slice"] for r in rows]
         title = "slice" if prefix else _short(columns.pop())
         keys.append(_Column(title, [_short(name) for name in names], is_text=True))
-    marks = ["*" if row["status"] == "provisional" else " " for row in rows]
+    marks = ["*" if _is_provisional(row) else " " for row in rows]
     marks = marks if "*" in marks else [""] * len(rows)
     keys.append(_Column("n", [f"{r['n']:,}{mark}" for r, mark in zip(rows, marks, strict=True)]))
     room = max(10, _room_beside(keys))

@@ -40,6 +40,7 @@ AUC_F1 = {"roc_auc": 0.75, "f1": 0.5}
         ("label,prediction\n0,0\n1.0,1\n2,1\n", "", {"accuracy": 2 / 3}),
         ("label,p_0,p_1,p_2\n0,.8,.1,.1\n1,.1,.8,.1\n2,.5,.2,.3\n", "", {"accuracy": 2 / 3}),
         ("LABEL,P_NA,P_DE\nna,0.8,0.2\nde,0.6,0.4\n", "", {"accuracy": 0.5, "roc_auc_macro": 1}),
+        ("Label,P On Time,P Late\non_time,.8,.2\nlate,.3,.7\n", "", {"roc_auc_macro": 1}),
         ("label,prediction\n1.5,2\n3,2\n", "", {"mae": 0.75}),
         ("label,score\n10,12.5\n20,19.5\n30,30\n", "", {"mae": 1}),
         ("label,prediction\n1,2\n3,3\n", "--metrics mse", {"mse": 0.5}),

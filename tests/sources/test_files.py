@@ -103,6 +103,12 @@ def test_what_is_assumed_is_said(tmp_path, form, words):
     assert words in warning
 
 
+def test_points_that_may_mark_thousands_get_a_warning(tmp_path):
+    read = Read(saved(tmp_path, "label;score\n1;4.641\n0;980\n"), columns=COLUMNS[3:])
+    assert read.values["score"] == [4.641, 980]
+    assert "--decimal comma" in read.warnings[0]
+
+
 def test_a_named_encoding(tmp_path):
     path = saved(tmp_path, CSV.replace("Côte", "Москва").encode("cp1251"))
     assert Read(path, encoding="cp1251").values["country"] == ["NA", "Москва", None]

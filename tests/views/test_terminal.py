@@ -46,12 +46,29 @@ def test_csv_without_rows_has_a_header():
 
 
 def test_a_whole_log_has_a_line_for_each_metric():
-    undefined = row(metric="f1", value=math.nan, low=math.nan, high=math.nan, **{"class": "cat"})
+    undefined = row(metric="f1", value=math.nan, low=math.nan, high=math.nan)
     assert written([row(), undefined], "table").splitlines() == [
         "model  metric      value      95% interval      n",
         "-----  -------  --------  ----------------  -----",
         "score  roc_auc  0.300000  0.2500 to 0.3500  1,234",
-        "score  f1[cat]         -                 -  1,234",
+        "score  f1              -                 -  1,234",
+    ]
+
+
+def test_values_by_class_and_a_confusion_matrix_are_grids():
+    cells = [("f1_by_class", "cat", 0.5), ("f1_by_class", "dog", 1.0)]
+    cells += [("confusion_matrix", "cat -> dog", 2.0), ("confusion_matrix", "dog -> cat", 1500.0)]
+    rows = [row(metric=name, value=value, **{"class": label}) for name, label, value in cells]
+    assert written(rows, "table").splitlines() == [
+        "class  f1_by_class",
+        "-----  -----------",
+        "cat         0.5000",
+        "dog         1.0000",
+        "",
+        "true \\ predicted    cat  dog",
+        "----------------  -----  ---",
+        "cat                   0    2",
+        "dog               1,500    0",
     ]
 
 
