@@ -1,0 +1,111 @@
+"""A batch of events as columns of numbers: the one form that tables, cells and the join share."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streameval._time import MISSING
+
+Integers = NDArray[np.int64]
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+# What a model can put out, and so what a metric can read.
+LABEL = 0  # a predicted class
+SCALAR = 1  # a score, or a regression's prediction
+CLASSES = 2  # a score for each class
+
+
+class Output(NamedTuple):
+    model: str
+    channel: int
+    of_class: Any = None
+
+
+class Refusal(NamedTuple):
+    """A row that was left out, counted from 0."""
+
+    row: int
+    column: str
+    reason: str
+
+
+class BadRow(ValueError):
+    """The first row of a table that cannot be used."""
+
+    def __init__(self, row: int, column: str, reason: str) -> None:
+        super().__init__(row, column, reason)
+        self.row = row
+        self.column = column
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return f"row {self.row}, column {self.column!r}: {self.reason}"
+
+
+@dataclass(frozen=True)
+class Events:
+    """An absent number is NaN, and an absent time MISSING."""
+
+    time: Integers  # MISSING exactly where the row has no prediction
+    label_time: Integers
+    truth: Floats
+    weight: Floats | None
+    outputs: dict[Output, Floats]
+    slices: list[Integers]  # for each slice column, indices into its `slice_names`
+    slice_names: list[list[str]]
+    texts: list[str]  # where classes are text, `truth` and LABEL outputs are indices into this
+    ids: NDArray[np.object_] | None = None
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    @property
+    def predicted(self) -> Mask:
+        return np.not_equal(self.time, MISSING)
+
+    @property
+    def labelled(self) -> Mask:
+        return ~np.isnan(self.truth)
+
+    @property
+    def models(self) -> list[str]:
+        return list(dict.fromkeys(output.model for output in self.outputs))
+
+    def predicted_by(self, model: str) -> Mask:
+        present = np.zeros(len(self), dtype=np.bool_)
+        for output, values in self.outputs.items():
+            if output.model == model:
+                present |= ~np.isnan(values)
+        return present
+
+    def take(self, rows: Mask) -> Events:
+        if rows.all():
+            return self
+        index = np.flatnonzero(rows)
+        return replace(
+            self,
+            time=self.time[index],
+            label_time=self.label_time[index],
+            truth=self.truth[index],
+            weight=None if self.weight is None else self.weight[index],
+            outputs={output: values[index] for output, values in self.outputs.items()},
+            slices=[codes[index] for codes in self.slices],
+            ids=None if self.ids is None else self.ids[index],
+        )
+
+    def decode(self, labels: Floats) -> NDArray[Any]:
+        """Labels, none of them absent, as their owner wrote them."""
+        return np.array(self.texts, dtype=object)[labels.astype(np.intp)] if self.texts else labels
+
+
+def distinct(codes: Integers) -> list[int]:
+    """Small codes, each once, in the order of their first appearance."""
+    first = np.full(int(codes.max(initial=-1)) + 1, len(codes))
+    np.minimum.at(first, codes, np.arange(len(codes)))
+    used = np.flatnonzero(first < len(codes))
+    return [int(code) for code in used[np.argsort(first[used])]]

@@ -1,0 +1,48 @@
+"""The tables of a store, as the steps that lead from an empty file to the current format.
+
+To change the format, append a step and add a fixture to the tests. Never edit a released step.
+"""
+
+from __future__ import annotations
+
+import sqlite3
+from collections.abc import Callable
+
+APPLICATION_ID = 0x53457631
+
+
+def _create(connection: sqlite3.Connection) -> None:
+    for statement in (
+        f"PRAGMA application_id = {APPLICATION_ID}",
+        # Settings, the clock, counts, source positions and alert state, as JSON.
+        """CREATE TABLE records (
+            space TEXT, key TEXT, value BLOB NOT NULL, PRIMARY KEY (space, key)
+        ) WITHOUT ROWID""",
+        # What the codes in cells and pages stand for.
+        """CREATE TABLE names (
+            kind TEXT, code INTEGER, value BLOB NOT NULL, PRIMARY KEY (kind, code)
+        ) WITHOUT ROWID""",
+        """CREATE TABLE buckets (
+            start INTEGER PRIMARY KEY, stop INTEGER NOT NULL, tier INTEGER NOT NULL,
+            writes INTEGER NOT NULL, revision INTEGER NOT NULL
+        )""",
+        "CREATE INDEX buckets_by_tier ON buckets (tier, start)",
+        # A cell is the merge of its parts, so a write only ever appends.
+        """CREATE TABLE parts (
+            id INTEGER PRIMARY KEY, start INTEGER NOT NULL, series INTEGER NOT NULL,
+            joined INTEGER NOT NULL, level INTEGER NOT NULL, data BLOB NOT NULL
+        )""",
+        "CREATE INDEX parts_by_cell ON parts (start, series, joined, level)",
+        "CREATE TABLE label_arrivals (start INTEGER PRIMARY KEY, count INTEGER NOT NULL)",
+        # The label join's ledger.
+        """CREATE TABLE pages (
+            page INTEGER PRIMARY KEY AUTOINCREMENT, due INTEGER NOT NULL,
+            width INTEGER NOT NULL, data BLOB NOT NULL
+        )""",
+        "CREATE INDEX pages_by_due ON pages (due)",
+    ):
+        connection.execute(statement)
+
+
+# STEPS[n] turns format n into format n + 1, inside one transaction.
+STEPS: list[Callable[[sqlite3.Connection], None]] = [_create]
