@@ -99,15 +99,18 @@ def own_process(function: str, *arguments: object) -> list[str]:
     return [__file__, "--call", json.dumps([function, *arguments])]
 
 
-def measure_ours(log: Path, rows: int, shuffled: bool, output: Path) -> tuple[Cost, Cost]:
+def measure_ours(log: Path, rows: int, shuffled: bool, output: Path) -> Cost:
     making = own_process("write_log", str(log), rows, shuffled)
     subprocess.run([sys.executable, *making], check=True)
     print(f"\n{rows:,} rows, {log.stat().st_size / 1e6:,.0f} MB")
     limit = measure("pyarrow's parse alone", own_process("parse_alone", str(log)), output)
-    flags = f"--every 1h --by country --metrics {','.join(METRICS)} --format json".split()
-    ours = measure("streameval report", ["-m", "streameval", "report", str(log), *flags], output)
+    flags = f"--every 1h --by country --metrics {','.join(METRICS)}".split()
+    command = ["-m", "streameval", "report", str(log), *flags]
+    judged = measure("report as a table, with alerts", command, output)
+    print(f"  {judged.seconds / limit.seconds:.2f}x the parse alone; no peer looks for drift")
+    ours = measure("report --format json", [*command, "--format", "json"], output)
     print(f"  {ours.seconds / limit.seconds:.2f}x the parse alone (target: within 3x, and 500 MB)")
-    return ours, limit
+    return ours
 
 
 def largest_difference(ours: Path, theirs: Path) -> float:
@@ -142,14 +145,14 @@ def main() -> None:
         return
     with tempfile.TemporaryDirectory() as folder:
         log, rows, peer_rows = (Path(folder, name) for name in ("log.csv", "ours", "theirs"))
-        ours, _ = measure_ours(log, options.rows, options.shuffled, rows)
+        ours = measure_ours(log, options.rows, options.shuffled, rows)
         if not options.no_peer:
             job = own_process("pandas_and_sklearn", str(log))
             peer = measure("pandas + scikit-learn", job, peer_rows)
             print(f"  streameval is {peer.seconds / ours.seconds:.1f}x faster (target: 25x)")
             print(f"  largest difference of a value: {largest_difference(rows, peer_rows):.1e}")
         if options.scale:
-            large, _ = measure_ours(log, options.rows * options.scale, options.shuffled, rows)
+            large = measure_ours(log, options.rows * options.scale, options.shuffled, rows)
             print(
                 f"  {options.scale}x the rows: {large.seconds / ours.seconds:.1f}x the time, "
                 f"{large.megabytes / ours.megabytes:.2f}x the memory"

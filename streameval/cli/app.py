@@ -18,7 +18,9 @@ COMMANDS = [
     "demo",
     "report",
     "check",
+    "compare",
     "merge",
+    "serve",
 ]
 
 
@@ -58,6 +60,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         # Files and pipes get UTF-8 in any locale; a terminal gets what it can show.
         encoding = None if sys.stdout.isatty() else "utf-8"
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
+    if arguments is None:
+        _keep_pandas_out()
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: warn(str(message))
@@ -73,6 +77,23 @@ def main(arguments: Sequence[str] | None = None) -> None:
             raise
         say(f"streameval: {_described(error)}")
         sys.exit(2)
+
+
+class _NoPandas:
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name == "pandas":
+            raise ImportError(name)
+
+
+def _keep_pandas_out() -> None:
+    """Arrow looks for pandas once, and importing it would double the time of a small report."""
+    import pyarrow as pa
+
+    sys.meta_path.insert(0, finder := _NoPandas())
+    try:
+        pa.array([])
+    finally:
+        sys.meta_path.remove(finder)
 
 
 def _described(error: Exception) -> str:

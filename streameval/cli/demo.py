@@ -1,5 +1,6 @@
 """`streameval demo`: a report on the packaged log."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -32,12 +33,13 @@ def demo(
     from streameval.cli.showing import show
     from streameval.views.terminal import wrapped
 
-    with fed_monitor(DEMO_OPTIONS) as monitor:
+    options = replace(DEMO_OPTIONS, format=format)
+    with fed_monitor(options) as monitor:
         if format != Format.TABLE:
-            show(monitor, {"": monitor.iter_rows()}, format)
+            show(monitor, {"": monitor.iter_rows()}, options)
             return
         whole = [row | {"start": None, "end": None} for row in monitor.rows(window="all")]
         weeks = monitor.rows(every="28d", by="", model="challenger")
-        show(monitor, {"All ten months:": whole, "The challenger, by four weeks:": weeks}, format)
+        show(monitor, {"All ten months:": whole, "The challenger, by four weeks:": weeks}, options)
     print(f"\n{wrapped(_ABOUT)}\nFor your own log:\n")
     print("  streameval report LOG --score COLUMN --every 1d --by COLUMN")

@@ -24,4 +24,4 @@ def report(
     check_query(options, since, until)
     with fed_monitor(options) as monitor:
         query = rows_query(options, monitor, since, until)
-        show(monitor, {"": monitor.iter_rows(**query)}, options.format, options.threshold)
+        show(monitor, {"": monitor.iter_rows(**query)}, options)

@@ -52,16 +52,12 @@ def rows_query(
     return query
 
 
-def show(
-    monitor: Monitor,
-    tables: Mapping[str, Iterable[Record]],
-    format: str,
-    threshold: float | None = None,
-) -> None:
-    """`tables` are rows by title. Words go with a table; beside JSON or CSV they go to standard error."""
+def show(monitor: Monitor, tables: Mapping[str, Iterable[Record]], options: LogOptions) -> None:
+    """`tables` are rows by title. Beside JSON or CSV, words go to standard error."""
+    format, threshold = options.format, options.threshold
     is_table = format == "table"
     tell = (lambda text: print(wrapped(text))) if is_table else say
-    verdict = _verdict(monitor)
+    verdict = _verdict(monitor) if is_table or _asks_about_alerts(options) else []
     for sentence in verdict:
         tell(sentence)
     counts = monitor.counts()
@@ -79,6 +75,12 @@ def show(
     tell(describe_counts(counts))
     if counts["unmatched"] and not counts["joined"]:
         warn("no label matched a prediction. Check that both sides write their ids alike.")
+
+
+def _asks_about_alerts(options: LogOptions) -> bool:
+    """Judging every bucket can take as long as the rows do, and a program wants only those."""
+    settings = (options.reference, options.false_alarms, options.min_change, options.season)
+    return any((*settings, options.limits, options.store))
 
 
 def _verdict(monitor: Monitor) -> list[str]:

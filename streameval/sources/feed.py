@@ -13,6 +13,7 @@ from streameval.sources.columns import Column
 from streameval.sources.errors import BadRow, LogError, Refusal
 from streameval.sources.log import Log
 from streameval.sources.positions import Positions
+from streameval.sources.regroup import regrouped
 
 if TYPE_CHECKING:
     from streameval.monitor import Monitor
@@ -60,7 +61,11 @@ def feed_log(
     the position are committed together every so often.
     """
     rows, commit_at = 0, 0.0
-    for batch in read_ahead(log, columns, positions):
+    batches = read_ahead(log, columns, positions)
+    settings = monitor.settings
+    if settings.every and settings.label_wait is None and positions is None:
+        batches = regrouped(batches, settings.every)  # only here can the order not matter
+    for batch in batches:
         bad = _take(monitor, batch, columns, stop=skip is None)
         if bad and skip is not None:
             skip(bad)

@@ -84,11 +84,13 @@ class ParquetFile:
             except (LogError, pa.ArrowException) as error:
                 raise LogError(f"{self.name}: {error} Save it with another type.") from None
             first = end - len(table) + 1
+            rows = converted.rows if converted.refusals else None
             position = {"head": head_of(self.start), "offset": end, "crc": crc}
             yield Batch(
                 converted.table,
                 [self._place(first, None, refusal) for refusal in converted.refusals],
-                partial(self._place, first, converted.rows),
+                partial(self._place, first, rows),
+                partial(partial, self._place, first, rows),
                 position | {"finished": end == total} if resumable else None,
                 self._size * end // total,
             )

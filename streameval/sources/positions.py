@@ -56,7 +56,7 @@ class Positions:
     def is_finished(self, path: str) -> bool:
         """Whether the file was read to its end and has not been touched since."""
         stamp = self._stamps[path] = _stamp(path)
-        return stamp is not None and stamp == self._finished.get(_full(path))
+        return bool(stamp) and bool(stamp == self._finished.get(_full(path)))
 
     def claim(
         self, path: str, start: bytes, others: Sequence[str], start_of: Callable[[str], bytes]

@@ -2,17 +2,16 @@
 
 import re
 import zlib
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import replace
-from functools import cache
+from collections.abc import Collection, Iterator
 
 from streameval.sources.batch import Batch, Position
 from streameval.sources.columns import Conventions
 from streameval.sources.convert import Converted, Converter, RawColumns
 from streameval.sources.delimited import Delimited
-from streameval.sources.errors import BadRow, LogError, Refusal, Warn
+from streameval.sources.errors import LogError, Warn
 from streameval.sources.header import find_header
 from streameval.sources.jsonlines import JsonLines, is_json
+from streameval.sources.lines import Lines
 from streameval.sources.positions import HEAD_SIZE, changed, head_of
 from streameval.sources.streams import MAX_LINE, TextStream
 from streameval.sources.syntax import (
@@ -139,7 +138,7 @@ class TextFile:
             if last and self._must_wait(data, parsed, converted, sources):
                 data = data[: after_last_line_end(data)]
                 parsed, converted = self._parse(data, last, sources, constants, converter)
-            lines = _Lines(self.name, self._line, data, last, parsed, self._syntax, sources)
+            lines = Lines(self.name, self._line, data, parsed, converted)
             self._take(parsed.used)
             if not parsed.size:
                 continue
@@ -153,8 +152,9 @@ class TextFile:
             }
             yield Batch(
                 converted.table,
-                [lines.place(refusal) for refusal in converted.refusals],
-                lines.placer(converted),
+                lines.bad_rows(),
+                lines.place,
+                lines.light_place,
                 position if resumable else None,
                 self._stream.bytes_read,
             )
@@ -198,35 +198,3 @@ class TextFile:
         if whole is False:
             self._warn(f"{where} is counted, but looks cut short. If it is, remove it.")
         return False
-
-
-class _Lines:
-    """Finds the line of a row. A clean run never pays for that."""
-
-    def __init__(
-        self,
-        file: str,
-        first: int,
-        data: bytes,
-        last: bool,
-        parsed: Parsed,
-        syntax: Syntax,
-        sources: Sources,
-    ) -> None:
-        known = parsed.lines
-        self._file = file
-        self._first = first
-        self._texts = cache(data.splitlines)
-        self._starts = cache(lambda: known or syntax.careful(data, sources, last).lines)
-
-    def place(self, refusal: Refusal) -> BadRow:
-        starts: Sequence[int] = self._starts()
-        line = starts[refusal.row]
-        text = self._texts()[line][:10_000].decode(errors="ignore")
-        return BadRow(
-            self._file, self._first + line, refusal.column, refusal.value, refusal.reason, text
-        )
-
-    def placer(self, converted: Converted) -> Callable[[Refusal], BadRow]:
-        rows = converted.rows
-        return lambda refusal: self.place(replace(refusal, row=int(rows[refusal.row])))

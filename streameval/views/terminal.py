@@ -6,6 +6,7 @@ import math
 import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from itertools import chain
 from typing import Any, TextIO
 
@@ -14,6 +15,7 @@ from streameval.views.terminal_tables import Record, layout_rows, plain_table, p
 __all__ = ["describe_counts", "printable", "wrapped", "write_records", "write_rows"]
 
 _FORMULA = re.compile(r"(?!-\d+(\.\d+)?\Z)(\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n])")
+_encode = json.JSONEncoder(allow_nan=False, check_circular=False).encode
 _COUNTED = {
     "complete": "came with a label",
     "joined": "joined to a label",
@@ -45,9 +47,7 @@ def write_records(
 ) -> None:
     """Flat dicts with the same keys. `columns` lets a CSV have a header without any record."""
     if format == "json":
-        encode = json.JSONEncoder(allow_nan=False).encode
-        lines = (encode({key: _defined(v) for key, v in record.items()}) for record in records)
-        _write_lines(lines, file)
+        _write_lines(map(_as_json, records), file)
         return
     rest = iter(records)
     first = next(rest, None)
@@ -78,15 +78,25 @@ def _write_lines(lines: Iterable[str], file: TextIO | None) -> None:
     (file or sys.stdout).writelines(f"{line}\n" for line in lines)
 
 
+def _as_json(record: Record) -> str:
+    try:
+        return _encode(record)
+    except ValueError:
+        return _encode({key: _defined(value) for key, value in record.items()})
+
+
 def _defined(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def _cell(value: Any) -> Any:
-    """A spreadsheet runs text that starts like a formula, unless an apostrophe leads it."""
-    if isinstance(value, list):
-        value = "; ".join(map(str, value))
     if isinstance(value, str):
-        text = value.replace("\r\n", "\n").replace("\r", "\n")  # a bare CR is written unquoted
-        return f"'{text}" if _FORMULA.match(text) else text
-    return _defined(value)
+        return _as_plain_text(value)
+    return _as_plain_text("; ".join(map(str, value))) if type(value) is list else _defined(value)
+
+
+@lru_cache(maxsize=4096)
+def _as_plain_text(text: str) -> str:
+    """A spreadsheet runs text that starts like a formula, unless an apostrophe leads it."""
+    text = text.replace("\r\n", "\n").replace("\r", "\n")  # a bare CR is written unquoted
+    return f"'{text}" if _FORMULA.match(text) else text

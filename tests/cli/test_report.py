@@ -1,4 +1,5 @@
 import json
+import random
 import subprocess
 import sys
 
@@ -81,6 +82,20 @@ def test_buckets_slices_windows_and_zones(tmp_path):
 def test_a_stray_date_makes_one_bucket(tmp_path):
     log = saved(tmp_path, SCORED + "0,DE,1,0.5\n")
     assert len(report(log, "--every", "1h", "--metrics", "f1")) == 5
+
+
+@pytest.mark.parametrize("blank", ["", "\n", " \n"])
+def test_a_shuffled_log_gives_the_rows_of_a_sorted_one(tmp_path, blank):
+    header = "timestamp,country,label,p_0,p_1,p_2\n"
+    lines = [f"{10**9 + n * 40},{n % 2},{n % 3},0.{n % 7},0.1,0.{n % 3}\n" for n in range(40_000)]
+    flags = ("--every", "3h", "--by", "country", "--metrics", "accuracy,roc_auc_macro")
+    flags += ("--batch-bytes", 100_000)
+    expected = report(saved(tmp_path, header + "".join(lines)), *flags)
+    random.Random(0).shuffle(lines)
+    lines[35_000:35_000] = [blank, "1000000000,0,7,0.1,0.1,0.8\n"]  # only the monitor refuses it
+    log = saved(tmp_path, header + "".join(lines))
+    assert report(log, *flags, "--on-error", "skip") == expected
+    assert f"line {35_002 + bool(blank)}, column 'label'" in run("report", log, *flags).err
 
 
 def test_labels_and_predictions_in_one_log(tmp_path):
