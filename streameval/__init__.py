@@ -40,7 +40,10 @@ from streameval.metrics.saved import from_bytes
 from streameval.metrics.tables import ClassificationReport, ConfusionMatrix
 
 if TYPE_CHECKING:
+    from streameval.client import Client
     from streameval.monitor import Monitor
+    from streameval.views.plot import plot
+    from streameval.windows import Fading, Rolling, TimeRolling
 
 __version__ = "0.1.0"
 __all__ = [
@@ -65,10 +68,12 @@ __all__ = [
     "Brier",
     "CalibrationError",
     "ClassificationReport",
+    "Client",
     "CohenKappa",
     "ConfusionMatrix",
     "ErrorQuantile",
     "FBeta",
+    "Fading",
     "GeometricMean",
     "Jaccard",
     "LogLoss",
@@ -82,13 +87,21 @@ __all__ = [
     "Recall",
     "RecallAtFPR",
     "RecallAtPrecision",
+    "Rolling",
     "Specificity",
+    "TimeRolling",
     "from_bytes",
+    "plot",
 ]
 
-# These need more than numpy, so they load on first use.
+# These would slow the import, so they load on first use.
 _LAZY = {
+    "plot": "streameval.views.plot",
+    "Client": "streameval.client",
     "Monitor": "streameval.monitor",
+    "Fading": "streameval.windows",
+    "Rolling": "streameval.windows",
+    "TimeRolling": "streameval.windows",
 }
 
 if not TYPE_CHECKING:

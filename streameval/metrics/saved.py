@@ -21,6 +21,9 @@ _CHECKSUM = struct.Struct("<I")
 _READERS = {
     "metric": "streameval.metrics.names:restore",
     "metrics": "streameval.metrics.bundle:restore",
+    "rolling": "streameval.windows.kinds:restore",
+    "time_rolling": "streameval.windows.kinds:restore",
+    "fading": "streameval.windows.kinds:restore",
     "comparison": "streameval.compare.comparison:restore",
 }
 

@@ -1,0 +1,23 @@
+cimport cython
+from streameval.accumulators.event cimport Event
+from streameval.accumulators.native cimport Index, Int64, Int64Column, plain
+from streameval.accumulators.wire cimport Reader, Writer
+from streameval.windows.events cimport Events
+from streameval.windows.holder cimport Holder
+from streameval.windows.transfer cimport Rows, read_event, write_event
+
+
+@cython.final
+cdef class LastEvents(Holder):
+    cdef Index size
+    cdef Events queue
+    cdef Event leaving
+    cdef int remember(self, Event event) except -1
+
+
+@cython.final
+cdef class RecentEvents(Holder):
+    cdef Int64 period
+    cdef Events queue, heap
+    cdef Event leaving
+    cdef int take(self, Event event, Int64 tick) except -1

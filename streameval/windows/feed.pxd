@@ -1,0 +1,20 @@
+from libc.math cimport rint
+from streameval.accumulators.event cimport Event
+from streameval.accumulators.lock cimport Lock
+from streameval.accumulators.native cimport Int64
+from streameval.accumulators.state cimport State
+from streameval.windows.holder cimport Holder
+
+
+cdef class Feed:
+    cdef readonly Holder _holder
+    cdef readonly Lock _lock
+    cdef readonly object _formula, _timezone
+    cdef object _read
+    cdef list _members
+    cdef Event _event
+    cdef bint _is_bundle
+    cdef double _unit
+    cdef Int64 _tick, _earliest, _latest
+    cdef int _read_time(self, object t) except -1
+    cdef object _subject(self)
