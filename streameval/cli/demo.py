@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from streameval.cli.html_file import Html, check_destination
 from streameval.cli.options import Format, LogOptions
 
 DEMO_LOG = Path(__file__).with_name("demo_flights.csv.gz")
@@ -27,14 +28,23 @@ def demo(
     format: Annotated[
         Format, typer.Option(help="json and csv print each day's rows.")
     ] = Format.TABLE,
+    html: Html = None,
 ) -> None:
     """Report on a real log that comes with the package."""
+    from streameval.cli.messages import say
     from streameval.cli.session import fed_monitor
     from streameval.cli.showing import show
     from streameval.views.terminal import wrapped
 
     options = replace(DEMO_OPTIONS, format=format)
+    if html is not None:
+        check_destination(html, options)
     with fed_monitor(options) as monitor:
+        if html is not None:
+            from streameval.views.page import write_report
+
+            write_report(monitor, html, title="Flight delays from New York", about=_ABOUT)
+            say(f"The report is in {html}.")
         if format != Format.TABLE:
             show(monitor, {"": monitor.iter_rows()}, options)
             return

@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from streameval.cli.options import LogOptions, with_log_options
+from streameval.cli.html_file import Html, check_destination, refuse_views_of_a_store, title_of
+from streameval.cli.options import Format, LogOptions, with_log_options
 
 
 @with_log_options
@@ -16,12 +17,25 @@ def report(
     until: Annotated[
         str | None, typer.Option(metavar="TIME", help="Show only buckets that start before this.")
     ] = None,
+    html: Html = None,
 ) -> None:
     """Print metrics for the whole log, or for each bucket with --every."""
-    from streameval.cli.session import fed_monitor
+    from streameval.cli.messages import say
+    from streameval.cli.session import fed_monitor, names_a_store
     from streameval.cli.showing import check_query, rows_query, show
 
     check_query(options, since, until)
+    if html is not None:
+        check_destination(html, options)
+        if names_a_store(options):
+            refuse_views_of_a_store(options)
     with fed_monitor(options) as monitor:
         query = rows_query(options, monitor, since, until)
-        show(monitor, {"": monitor.iter_rows(**query)}, options)
+        prints_rows = html is None or options.format != Format.TABLE
+        show(monitor, {"": monitor.iter_rows(**query)} if prints_rows else {}, options)
+        if html is not None:
+            from streameval.views.page import write_report
+
+            view = {name: query.get(name) for name in ("window", "every", "since", "until")}
+            write_report(monitor, html, title=title_of(options), **view)
+            say(f"The report is in {html}.")

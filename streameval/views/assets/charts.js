@@ -1,0 +1,42 @@
+// Puts the figures that Python made on the page, and redraws only those that change.
+
+const CHART_SETTINGS = { displayModeBar: false, responsive: true, showTips: false, doubleClick: "reset" };
+// On a touch screen, dragging has to scroll the page.
+const TOUCH = matchMedia("(pointer: coarse)").matches;
+const lastDrawn = new WeakMap();
+// Charts are drawn one at a time, so that the page can be read and used in between.
+const undrawn = new Map();
+
+/** The reader's zoom lasts for as long as `revision` stays the same. */
+function drawChart(node, figure, revision, whenNew) {
+  const stamp = JSON.stringify([figure, revision]);
+  if (lastDrawn.get(node) === stamp) return;
+  lastDrawn.set(node, stamp);
+  if (!undrawn.size) setTimeout(drawNext);
+  undrawn.set(node, whenNew);
+  node.setAttribute("aria-busy", true);
+}
+
+function drawNext() {
+  const [[node, whenNew]] = undrawn;
+  undrawn.delete(node);
+  if (undrawn.size) setTimeout(drawNext);
+  if (!node.isConnected) return;
+  const [{ data, layout }, revision] = JSON.parse(lastDrawn.get(node)); // a copy: plotly writes into it
+  Object.assign(layout, { uirevision: revision, dragmode: TOUCH ? false : "zoom" });
+  const isNew = !node.layout;
+  Plotly.react(node, data, layout, CHART_SETTINGS);
+  if (isNew) whenNew?.(node);
+  node.removeAttribute("aria-busy");
+}
+
+const chartsIn = (id) => [...byId(id).querySelectorAll(".chart")];
+
+/** One card for each title and figure. `whenNew` is given each chart after its first drawing. */
+function drawCards(id, cards, revision, whenNew) {
+  fill(id, cards.map((card) => card.title), () => {
+    chartsIn(id).forEach((node) => Plotly.purge(node));
+    return cards.map((card) => el("article", "card", el("h3", "", card.title), el("div", "chart")));
+  });
+  chartsIn(id).forEach((node, at) => drawChart(node, cards[at].figure, revision, whenNew));
+}
