@@ -1,0 +1,13 @@
+"""A Kafka reader to be killed: python -m tests.sources.kafka_reader STORE SETTINGS_AS_JSON"""
+
+import json
+import sys
+import threading
+
+from streameval.monitor import Monitor
+from streameval.sources.kafka import KafkaSource, source
+
+if __name__ == "__main__":
+    source.BATCH_RECORDS, source.SURVEY_SECONDS = 200, 0.05
+    with Monitor.open(sys.argv[1]) as monitor:
+        KafkaSource(monitor, **json.loads(sys.argv[2])).run(threading.Event())

@@ -1,0 +1,101 @@
+"""What needs no broker: the settings, and the rule for the clock."""
+
+import subprocess
+import sys
+import tomllib
+
+import pytest
+
+from streameval.monitor import Monitor
+from streameval.sources.kafka import KafkaSource
+from streameval.sources.kafka.partitions import Partition, watermark
+from streameval.sources.kafka.settings import KafkaSettings
+
+CLIENT = {"bootstrap.servers": "never-contacted.invalid:9092"}  # only `run` connects
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"prediction": "a"}, "Did you mean 'predictions'"),
+        ({"predictions": []}, "needs a topic"),
+        ({"predictions": "^scores.*"}, "patterns"),
+        ({"labels": "scores"}, "both"),
+        ({"labels": "labels"}, "label_wait"),
+        ({"shard": "0/2"}, "2/4"),
+        ({"idle": "soon"}, "'soon'"),
+        ({"columns": {"scroe": "p"}}, "'scroe'"),
+        ({"client": {}}, "bootstrap.servers"),
+        ({"client": CLIENT | {"sasl.usrname": "me"}}, "sasl.usrname"),
+        ({"client": CLIENT | {"enable.auto.commit": True}}, "kept in the store"),
+        ({"client": CLIENT | {"auto.offset.reset": "oldest"}}, "'oldest'"),
+        ({"client_env": {"sasl.password": "STREAMEVAL_UNSET"}}, "STREAMEVAL_UNSET"),
+    ],
+)
+def test_a_bad_setting_is_named(settings, message):
+    with pytest.raises(ValueError, match=message):
+        KafkaSource(Monitor("roc_auc"), **{"predictions": "scores", "client": CLIENT} | settings)
+
+
+def test_sasl_and_tls_settings_reach_the_client(monkeypatch, tmp_path):
+    monkeypatch.setenv("TEST_KAFKA_PASSWORD", "made-up")
+    table = tomllib.loads("""
+        predictions = ["scores"]
+        client_env = { "sasl.password" = "TEST_KAFKA_PASSWORD" }
+        [client]
+        bootstrap.servers = ["a.invalid:9093", "b.invalid:9093"]
+        security.protocol = "SASL_SSL"
+        "sasl.mechanism" = "SCRAM-SHA-512"
+        "sasl.username" = "monitor"
+    """)
+    settings = KafkaSettings.parse(table)
+    given = settings.consumer_settings()
+    assert given["bootstrap.servers"] == "a.invalid:9093,b.invalid:9093"
+    assert (given["security.protocol"], given["sasl.password"]) == ("SASL_SSL", "made-up")
+    assert "made-up" not in repr(settings)
+    KafkaSource(Monitor("roc_auc"), **table)
+    table["client"]["ssl.ca.location"] = str(tmp_path / "absent.pem")
+    with pytest.raises(ValueError, match=r"ssl\.ca\.location"):
+        KafkaSource(Monitor("roc_auc"), **table)
+
+
+def test_a_missing_extra_gives_the_command():
+    code = "import sys; sys.modules['confluent_kafka'] = None; import streameval.sources.kafka"
+    failed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert 'pip install ".[kafka]"' in failed.stderr
+
+
+def partition(time, heard, lag=0, assigned=True):
+    return Partition("t", 0, offset=10, time=time, heard=heard, end=10 + lag, assigned=assigned)
+
+
+@pytest.mark.parametrize(
+    ("other", "connected_since", "expected"),
+    [
+        (partition(5, heard=990), 0, 5),
+        (partition(5, heard=0), 0, 70),  # idle
+        (partition(5, heard=0, lag=1), 0, 5),  # lagging is never idle
+        (partition(5, heard=0, assigned=False), 0, 5),
+        (partition(5, heard=0), 990, 5),  # silent because of an outage
+        (partition(None, heard=0, lag=1), 0, None),
+        (partition(None, heard=0), 0, 70),
+    ],
+)
+def test_which_partitions_hold_the_clock(other, connected_since, expected):
+    busy = partition(70, heard=1_000)
+    assert watermark([busy, other], 1_000, connected_since, idle=60) == expected
+
+
+def test_when_all_are_idle_time_runs_on_from_the_last_event():
+    partitions = [partition(70, heard=900), partition(5, heard=930), partition(None, heard=0)]
+    assert watermark(partitions, 1_000, 0, idle=60) == 70 + 10_000_000
+    assert watermark(partitions[2:], 1_000, 0, idle=60) is None
+
+
+def test_stored_positions_carry_a_format():
+    stored = {"format": 1, "offset": 12, "time": 34, "heard": 5.6, "overrun": False}
+    restored = Partition("scores", 3)
+    restored.restore(stored)
+    assert (restored.name, restored.position()) == ("kafka:scores:3", stored)
+    with pytest.raises(ValueError, match="Upgrade"):
+        restored.restore(stored | {"format": 2})
