@@ -1,7 +1,8 @@
 """What is normal for a series: its level, its cycles and its noise.
 
-The level is the reference's for good, so a slow decline cannot drag it along. Cycles and noise
-need more data than a reference holds, and go on learning from the calm steps that follow it.
+The level stays within the reference's own margin of error, so a slow decline cannot drag it along.
+Cycles and noise need more data than a reference holds, and go on learning from the calm steps that
+follow it.
 """
 
 import base64
@@ -17,6 +18,10 @@ from streameval.alerts.season import DAY, WEEK, Floats, familiar_hours, fit_cycl
 _ENOUGH_STEPS = 500
 _ENOUGH_HOURS = 5 * WEEK
 _GROWTH_BETWEEN_FITS = 1.25
+_SHORT_RUN = 4
+_STEPS_FOR_A_LEVEL = 120
+_LEASH = 1.5  # standard errors by which those steps may correct the reference's level
+_THIN = 5
 _LAG = 24  # the newest steps may be the unnoticed start of a change
 _LONGEST_CYCLIC_ALARM = 3 * DAY
 _HOUR, _WEIGHT, _CALM, _VALUES = range(4)  # the columns of the history
@@ -28,7 +33,9 @@ class Normal:
 
     level: float
     offsets: list[float]  # by hour of the week; empty without a cycle
-    variance: float  # long-run, of a step of weight 1
+    variance: float  # long-run, from sampling, of a step of weight 1
+    wobble: float  # long-run variance that a larger step does not average away
+    sharpness: float  # the long-run deviation over that of a run of a few steps
 
 
 class Baseline:
@@ -46,6 +53,10 @@ class Baseline:
         self._history: array[float] | None = array("d")  # None once there is no more to learn
         self._next_fit = 0
         self._alarms: list[list[int]] = []
+
+    @property
+    def level_steps(self) -> int:
+        return max(self.reference_steps, min(self.fitted_steps, _STEPS_FOR_A_LEVEL))
 
     def add_reference(self, hour: int, weight: float, values: list[float]) -> None:
         assert self._history is not None
@@ -72,6 +83,13 @@ class Baseline:
         history.extend((hour, weight, alarm_since is None, *values))
         if steps + 1 >= self._next_fit and alarm_since is None:
             self._fit()
+
+    def deviation(self, channel: int, weight: float) -> float:
+        """The long-run standard deviation of a step."""
+        normal = self.normals[channel]
+        # In a step far smaller than usual, what looked like wobble may be clustered sampling.
+        thinness = self.weight_cap / (_THIN * weight)
+        return math.sqrt(normal.variance / weight + normal.wobble * max(thinness, 1.0))
 
     def disown(self, steps: int) -> None:
         """The last steps turned out to be the start of an alarm."""
@@ -118,16 +136,16 @@ class Baseline:
         rows = rows[: len(rows) - min(lag, (len(rows) - self.reference_steps) // 2)]
         rows = rows[rows[:, _CALM] > 0]
         hours = rows[:, _HOUR].astype(np.int64)
-        # Past its usual size a step is no steadier: what moves it then is not sampling.
+        # A step far larger than usual may show a wobble that the usual ones hide.
         self.weight_cap = 1.5 * float(rows[:, _WEIGHT].mean())
         weights = np.minimum(rows[:, _WEIGHT], self.weight_cap)
+        self.fitted_steps = len(rows)
         self.normals = [
             self._fit_channel(hours, rows[:, _VALUES + channel], weights, variance)
             for channel, variance in enumerate(self._sampling_variances)
         ]
         if not self.familiar or not all(self.familiar):
             self.familiar = familiar_hours(self.season, hours)
-        self.fitted_steps = len(rows)
         cycles_known = self.season == "none" or hours[-1] - hours[0] >= _ENOUGH_HOURS
         if len(rows) >= _ENOUGH_STEPS and cycles_known:
             self._history = None
@@ -144,17 +162,25 @@ class Baseline:
                 offsets = cycle.tolist()
         if steps >= 2 * self.reference_steps:
             residuals = _without_trend(residuals, weights)  # creep must not pass for noise
-        reference = slice(self.reference_steps)
-        level = float(weights[reference] @ values[reference] / weights[reference].sum())
-        inflation = _long_run_variance(residuals * np.sqrt(weights / sampling))
-        return Normal(level, offsets, sampling * inflation)
+        wobble = max(0.0, float(weights @ residuals**2 - sampling * (steps - 1)) / weights.sum())
+        precision = 1 / (sampling / weights + wobble)
+        long, short = _variances_of_sums(residuals * np.sqrt(precision))
+        level, later = (
+            float(precision[:end] @ values[:end] / precision[:end].sum())
+            for end in (self.reference_steps, self.level_steps)
+        )
+        leash = _LEASH * math.sqrt(long / precision[: self.reference_steps].sum())
+        level += min(max(later - level, -leash), leash)
+        return Normal(
+            level, offsets, sampling * long, float(wobble) * long, math.sqrt(long / short)
+        )
 
     def to_json(self) -> dict[str, Any]:
         packed = None if self._history is None else self._rows().astype("<f8").tobytes()
         return {
             "channels": self.channels,
             "season": self.season,
-            "normals": [[normal.level, normal.offsets, normal.variance] for normal in self.normals],
+            "normals": [list(vars(normal).values()) for normal in self.normals],
             "unfamiliar": [hour for hour, known in enumerate(self.familiar) if not known],
             "weight_cap": self.weight_cap if self.normals else None,
             "reference_steps": self.reference_steps,
@@ -192,18 +218,24 @@ def _without_trend(residuals: Floats, weights: Floats) -> Floats:
     return residuals - slope * time
 
 
-def _long_run_variance(errors: Floats) -> float:
-    """The variance per step of a long sum of standardised errors; 1 if they are pure sampling.
+def _variances_of_sums(errors: Floats) -> tuple[float, float]:
+    """The variance per step of a long, and of a short, sum of standardised errors.
 
-    It is the larger of an AR(1) estimate and overlapping batch means, which sees slower movement.
+    Both are 1 for independent errors. Each is the larger of an AR(1) estimate and overlapping
+    batch means, which see slower movement.
     """
     steps = len(errors)
     squares = float(errors @ errors)
     if squares == 0:
-        return 1.0
+        return 1.0, 1.0
     dispersion = max(1.0, squares / (steps - 1))
-    correlation = min(max(float(errors[1:] @ errors[:-1]) / squares + 1 / steps, 0.0), 0.9)
-    batch = math.isqrt(steps)
-    sums = np.convolve(errors, np.ones(batch), "valid")
-    batch_means = float(sums @ sums) / len(sums) * steps / (batch * (steps - batch))
-    return max(dispersion * (1 + correlation) / (1 - correlation), batch_means)
+    rho = min(max(float(errors[1:] @ errors[:-1]) / squares + 1 / steps, 0.0), 0.9)
+
+    def batch_means(size: int) -> float:
+        sums = np.convolve(errors, np.ones(size), "valid")
+        return float(sums @ sums) / len(sums) * steps / (size * (steps - size))
+
+    long = max(dispersion * (1 + rho) / (1 - rho), batch_means(math.isqrt(steps)))
+    overlap = sum((1 - lag / _SHORT_RUN) * rho**lag for lag in range(1, _SHORT_RUN))
+    short = max(dispersion * (1 + 2 * overlap), batch_means(_SHORT_RUN))
+    return long, min(short, long)

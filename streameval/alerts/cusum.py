@@ -4,7 +4,19 @@ import math
 from dataclasses import dataclass, field
 
 # Each CUSUM is the best test for a shift of twice its k, in standard deviations.
-_HALF_SHIFTS = (0.25, 0.5, 1.0, 2.0)
+_HALF_SHIFTS = (0.25, 0.45, 0.8, 1.6)
+_FIRST_LARGE = 2
+
+# At a threshold h a CUSUM errs several times less often than exp(-h). That slack goes to the large
+# shifts; the small ones are held back, since an error in the reference's level looks like them.
+_HEAD_STARTS = (0.0, 1.0, 2.8, 1.5)
+_HANDICAP = 1.5
+LOWEST_THRESHOLD = 5.0
+
+
+def threshold(risk: float) -> float:
+    """The evidence that noise reaches with at most this chance a step."""
+    return _HANDICAP - math.log(risk)
 
 
 @dataclass(slots=True)
@@ -14,30 +26,34 @@ class Evidence:
     sums: list[float] = field(default_factory=lambda: [0.0] * len(_HALF_SHIFTS))
     runs: list[int] = field(default_factory=lambda: [0] * len(_HALF_SHIFTS))
     strongest: float = 0.0
+    run: int = 0  # how many steps ago the strongest began
 
-    def add(self, z: float, tolerance: float, degrees_of_freedom: int) -> float:
-        """Take a standardised step; shifts up to `tolerance` gather no evidence."""
-        excess = z - tolerance
-        if excess <= 0 and self.strongest == 0:
+    def add(self, z: float, tolerance: float, sharpness: float, degrees_of_freedom: int) -> float:
+        """Take a step in long-run deviations; shifts up to `tolerance` gather no evidence.
+
+        A large shift is found within a few steps, where slow noise has not yet added up: for
+        those, the deviation is smaller by the factor `sharpness`.
+        """
+        if self.strongest == 0 and (z - tolerance) * sharpness <= _HALF_SHIFTS[0] / 2:
             return 0.0
-        if excess > 1:  # read it as Student's t: the noise is an estimate, and real tails are heavy
-            excess = math.sqrt(degrees_of_freedom * math.log1p(excess**2 / degrees_of_freedom))
         sums, runs = self.sums, self.runs
-        strongest = 0.0
+        self.strongest = 0.0
         for index, k in enumerate(_HALF_SHIFTS):
+            if index == _FIRST_LARGE:
+                z, tolerance = z * sharpness, tolerance * sharpness
+            excess = z - tolerance
+            if (
+                excess > 1
+            ):  # read as Student's t: the noise is an estimate, and real tails are heavy
+                excess = math.sqrt(degrees_of_freedom * math.log1p(excess**2 / degrees_of_freedom))
             slack = k - tolerance if tolerance < k / 2 else k / 2
             total = sums[index] + 2 * k * (excess - slack)
             if total > 0:
                 sums[index] = total
                 runs[index] += 1
-                if total > strongest:
-                    strongest = total
+                if total + _HEAD_STARTS[index] > self.strongest:
+                    self.strongest, self.run = total + _HEAD_STARTS[index], runs[index]
             else:
                 sums[index] = 0.0
                 runs[index] = 0
-        self.strongest = strongest
-        return strongest
-
-    def run(self) -> int:
-        """How many steps ago the shift most likely began."""
-        return self.runs[self.sums.index(self.strongest)]
+        return self.strongest

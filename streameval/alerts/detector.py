@@ -6,18 +6,20 @@ from dataclasses import asdict, dataclass
 from typing import Any, Literal, NamedTuple
 
 from streameval.alerts.baseline import Baseline
-from streameval.alerts.cusum import Evidence
+from streameval.alerts.cusum import LOWEST_THRESHOLD, Evidence, threshold
 from streameval.alerts.season import WEEK
 
 Change = Literal["opened", "escalated", "resolved"]
 
 FEWEST_REFERENCE_STEPS = 6
 _REMEMBERED_STEPS = 60
-_STEPS_TO_SETTLE = 12  # an alarm's own level is the mean of this many steps
-_STEPS_TO_ACCEPT = 20
+_STEPS_TO_SETTLE = 20  # an alarm's own level is the mean of this many steps
+# Shifts within so many standard errors of the normal level, or of an alarm's own, are tolerated.
+_LEVEL_ERRORS = 3.0
+_ALARM_ERRORS = 1.5
+_STEPS_TO_ACCEPT = 30
 _EVIDENCE_TO_RESOLVE = 4.0
 _UNFAMILIAR_MARGIN = 2.5  # the first night or weekend may differ for no bad reason
-_LOWEST_THRESHOLD = 3.0
 
 
 class Step(NamedTuple):
@@ -61,8 +63,7 @@ class Detector:
         self.sides: list[Side] = []
         self.alarm: Alarm | None = None
         self._evidence: list[Evidence] = []
-        self._level_steps = 0
-        self._settling = False  # an accepted level is still being measured
+        self._accepted_steps: int | None = None  # those that an accepted level is the mean of
         # Each is a step's start, hour and weight, the expected values, and the excess over them.
         self._recent: deque[Any] = deque(maxlen=_REMEMBERED_STEPS)
 
@@ -78,7 +79,6 @@ class Detector:
         """End the reference, which must hold `FEWEST_REFERENCE_STEPS`."""
         self.baseline.close_reference(sampling_variances)
         self.sides = sides
-        self._level_steps = self.baseline.reference_steps
         self._forget_evidence()
 
     def judge(self, step: Step, risk: float) -> Change | None:
@@ -94,50 +94,54 @@ class Detector:
 
         widening = 1.0 if baseline.familiar[slot] else _UNFAMILIAR_MARGIN
         freedom = min(baseline.fitted_steps + 10, 60)
-        level_error = self._level_steps**-0.5 if self._level_steps else math.inf
+        level_steps = baseline.level_steps if self._accepted_steps is None else self._accepted_steps
+        level_error = _LEVEL_ERRORS / math.sqrt(level_steps) if level_steps else math.inf
         if alarm is not None:
-            level_error = max(level_error, min(alarm.steps, _STEPS_TO_SETTLE) ** -0.5)
+            level_error = max(
+                level_error, _ALARM_ERRORS / math.sqrt(min(alarm.steps, _STEPS_TO_SETTLE))
+            )
         strongest = 0.0
         for (channel, sign, margin, relative), evidence in zip(
             self.sides, self._evidence, strict=False
         ):
-            deviation = math.sqrt(normals[channel].variance / capped)
+            deviation = baseline.deviation(channel, capped)
             margin = widening * (margin + relative * abs(expected[channel]))
             moved = sign * excess[channel]
             if alarm is not None:
                 moved -= max(0.0, sign * alarm.bar[channel])
             tolerance = math.hypot(margin / deviation, level_error)
-            found = evidence.add(moved / deviation, tolerance, freedom)
+            found = evidence.add(moved / deviation, tolerance, normals[channel].sharpness, freedom)
             if found > strongest:
                 strongest = found
 
         change: Change | None = None
-        if strongest > _LOWEST_THRESHOLD and strongest > math.log(len(self.sides) / risk):
+        if strongest > LOWEST_THRESHOLD and strongest > threshold(risk / len(self.sides)):
             change = "opened" if alarm is None else "escalated"
             self._raise_alarm(strongest)
         elif alarm is not None and self._follow(alarm, capped, expected, excess):
             change = "resolved"
             self.dismiss()
-        elif self._settling and alarm is None:
-            self._level_steps += 1
-            self._settling = self._level_steps < _STEPS_TO_ACCEPT
-            baseline.shift([moved / self._level_steps for moved in excess])
+        elif alarm is None and self._accepted_steps is not None and level_steps < _STEPS_TO_ACCEPT:
+            self._accepted_steps += 1
+            baseline.shift([moved / self._accepted_steps for moved in excess])
         baseline.add(hour, weight, values, self.alarm.since_hour if self.alarm else None)
         return change
 
-    def excess_since(self, start: int) -> tuple[float, float]:
-        """The first channel's mean excess in remembered steps from `start`, and their weight."""
+    def excess_since(self, start: int) -> tuple[float, float, float]:
+        """The first channel's mean excess from `start` on, its standard error, and its weight."""
         steps = [step for step in self._recent if step[0] >= start]
+        if not steps:
+            return 0.0, math.inf, 0.0
         weight = sum(step[2] for step in steps)
-        return (_weighted_means(steps, 4)[0] if steps else 0.0), weight
+        error = self.baseline.deviation(0, weight / len(steps)) / math.sqrt(len(steps))
+        return _weighted_means(steps, 4)[0], error, weight
 
     def accept(self, start: int) -> None:
         """Make the level since `start` the normal one."""
         steps = [step for step in self._recent if step[0] >= start]
         if steps:
             self.baseline.shift(_weighted_means(steps, 4))
-        self._level_steps = len(steps)
-        self._settling = len(steps) < _STEPS_TO_ACCEPT
+        self._accepted_steps = len(steps)
         self.alarm = None
         self._recent.clear()
         self._forget_evidence()
@@ -156,9 +160,9 @@ class Detector:
 
     def _raise_alarm(self, strongest: float) -> None:
         strength = [evidence.strongest for evidence in self._evidence]
-        sides = [index for index, found in enumerate(strength) if found > strongest / 2]
+        sides = [index for index, found in enumerate(strength) if found > 0.7 * strongest]
         sides.sort(key=lambda index: -strength[index])
-        run = self._evidence[sides[0]].run()
+        run = self._evidence[sides[0]].run
         steps = _likeliest_shift(list(self._recent)[-run:], self.sides[sides[0]])
         since, since_hour = steps[0][:2]
         if self.alarm is None:
@@ -192,7 +196,7 @@ class Detector:
         support = math.inf
         for index in alarm.sides:
             channel, sign, margin, relative = self.sides[index]
-            deviation = math.sqrt(self.baseline.normals[channel].variance / weight)
+            deviation = self.baseline.deviation(channel, weight)
             gap = sign * alarm.bar[channel]
             if relative:
                 gap *= abs(expected[channel]) / (abs(alarm.expected[channel]) or 1.0)
@@ -212,9 +216,8 @@ class Detector:
             "baseline": self.baseline.to_json(),
             "sides": self.sides,
             "alarm": None if self.alarm is None else asdict(self.alarm),
-            "evidence": [[one.sums, one.runs, one.strongest] for one in self._evidence],
-            "level_steps": self._level_steps,
-            "settling": self._settling,
+            "evidence": [[one.sums, one.runs, one.strongest, one.run] for one in self._evidence],
+            "accepted_steps": self._accepted_steps,
             "recent": list(self._recent),
         }
 
@@ -225,8 +228,7 @@ class Detector:
         self.sides = [Side(*side) for side in saved["sides"]]
         self.alarm = None if saved["alarm"] is None else Alarm(**saved["alarm"])
         self._evidence = [Evidence(*evidence) for evidence in saved["evidence"]]
-        self._level_steps = saved["level_steps"]
-        self._settling = saved["settling"]
+        self._accepted_steps = saved["accepted_steps"]
         self._recent.extend(saved["recent"])
         return self
 

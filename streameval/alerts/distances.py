@@ -57,6 +57,8 @@ def counts_below(bins: Bins, edges: ArrayLike) -> Floats:
     counts, floors = bins.negative, bins.thresholds
     after = floors.searchsorted(at)
     below: Floats = np.concatenate(([0.0], counts.cumsum()))[after]
+    if (floors.take(after, mode="clip") == at).all():  # the usual case, as the bins' grids nest
+        return below
     ceilings = bins.ceilings[after - 1]
     inside = (after > 0) & (ceilings > at)
     if inside.any():

@@ -20,9 +20,9 @@ def culprits(whole: Detector, parts: Iterable[tuple[Series, Detector]]) -> list[
     sign, since = whole.sides[whole.alarm.sides[0]].sign, whole.level_start()
     columns = defaultdict(list)
     for series, part in parts:
-        excess, weight = part.excess_since(since)
+        excess, error, weight = part.excess_since(since)
         if weight:
-            z = sign * excess / math.sqrt(part.baseline.normals[0].variance / weight)
+            z = sign * excess / error
             columns[series.by].append((sign * excess * weight, weight, z, series.slice))
     named = []
     for column, slices in columns.items():
@@ -57,8 +57,9 @@ def _size(detector: Detector) -> float:
 def _error(detector: Detector) -> float:
     alarm = detector.alarm
     assert alarm is not None
-    normal = detector.baseline.normals[detector.sides[alarm.sides[0]].channel]
-    return math.sqrt(normal.variance / alarm.weight) / _unit(detector)
+    channel = detector.sides[alarm.sides[0]].channel
+    deviation = detector.baseline.deviation(channel, alarm.weight / alarm.steps)
+    return deviation / math.sqrt(alarm.steps) / _unit(detector)
 
 
 def _unit(detector: Detector) -> float:

@@ -14,9 +14,10 @@ from streameval.monitor.watch.tracker import ChangeTracker, LimitTracker, Tracke
 
 ALL_MODELS = ""  # in place of a model's name, for rules that do not tell models apart
 
-# Shares of the budget: the metrics of all traffic, its warnings, and everything by slice.
-_QUALITY, _WARNINGS, _SLICES = range(3)
-_SHARES = (0.4, 0.2, 0.2)  # the rest is a reserve for traffic that is less tidy than its model
+# Shares of the budget: on all traffic, the first metric, the other metrics and the warnings; and
+# everything by slice. The rest is a reserve for traffic that is less tidy than its model.
+_HEADLINE, _METRICS, _WARNINGS, _SLICES = range(4)
+_SHARES = (0.3, 0.2, 0.15, 0.15)
 
 
 def source_of(rule: Rule, series: Series) -> str:
@@ -31,6 +32,7 @@ class Trackers:
         self._season = context.alerts.season if every else "none"
         self._risk = context.alerts.risk_per_bucket(every)
         self._length, _ = context.alerts.reference_length(every)
+        self._headline = next((rule for rule in rules if rule.judges_quality), None)
         self._sharing = [0] * len(_SHARES)
         self._unsaved: set[Tracker] = set()
 
@@ -60,8 +62,10 @@ class Trackers:
                 )
         if rule.sees_silence:
             samples = dict.fromkeys(trackers) | samples
-        risks = [self._risk * s / max(n, 1) for s, n in zip(_SHARES, self._sharing, strict=True)]
-        whole, part = risks[_QUALITY if rule.judges_quality else _WARNINGS], risks[_SLICES]
+        whole, part = (
+            self._risk * _SHARES[group] / max(self._sharing[group], 1)
+            for group in (self._group(rule), _SLICES)
+        )
         alarmed = []
         for series, cell in samples.items():
             tracker = trackers.get(series)
@@ -85,12 +89,16 @@ class Trackers:
         else:
             tracker = ChangeTracker(rule, series, self._season, reference_end)
             if series not in self.of[rule]:
-                group = _SLICES if series.by else _QUALITY if rule.judges_quality else _WARNINGS
-                self._sharing[group] += 1
+                self._sharing[_SLICES if series.by else self._group(rule)] += 1
         self._unsaved.discard(self.of[rule].get(series, tracker))
         self.of[rule][series] = tracker
         self._unsaved.add(tracker)
         return tracker
+
+    def _group(self, rule: Rule) -> int:
+        if rule is self._headline:
+            return _HEADLINE
+        return _METRICS if rule.judges_quality else _WARNINGS
 
     def start_over(self, tracker: Tracker, progress: int) -> None:
         self.start(tracker.rule, tracker.series, progress + self._length)

@@ -9,6 +9,7 @@ from streameval.monitor.settings import Settings
 from streameval.monitor.watch.log import Alert
 
 _MOST_NAMED = 3
+_UNNAMED = ("score", "prediction")
 
 
 class Wording:
@@ -30,7 +31,7 @@ class Wording:
         parts = [title]
         if label is not None:
             parts.append(f"of class {label}")
-        if model is not None and (self._settings.models or model not in ("score", "prediction")):
+        if model is not None and (len(self._settings.models or ()) > 1 or model not in _UNNAMED):
             parts.append(f"of {model}")
         if by is not None:
             parts.append(f"for {by}={slice}")
@@ -66,7 +67,7 @@ class Wording:
         if alerts:
             since = self.when(min(alert.since for alert in alerts))
             changed = _listed([alert.metric for alert in alerts])
-            quality = unknown or "No metric has got worse so far."
+            quality = unknown or "No metric is in alert."
             return "warning", f"Warning since {since}: {changed}. {quality} {_open(alerts)}"
         if judged is None or blind:
             return "too_little_data", unknown

@@ -1,0 +1,246 @@
+"""False alarms and delays of the monitor's alerts, beside three sigma, ADWIN and PageHinkley.
+
+    python -m benchmarks.alerts [--runs 4] [--seed 1000]
+
+It prints the tables of docs/alerts.md. They hold counts, so any machine gives the same.
+"""
+
+import argparse
+import math
+import statistics
+from collections import Counter
+
+import numpy as np
+from river.drift import ADWIN, PageHinkley
+
+from benchmarks.alert_streams import Scenario, simulate
+from streameval import Monitor
+
+REFERENCE = 30
+CHANGE_AT = 100
+PATIENCE = 100  # buckets after the change
+PEER_EVENTS = 100_000  # river's detectors take events one by one, so they get a shorter stream
+
+TRAFFIC = [
+    Scenario(size=size, prevalence=prevalence) for size in (2000, 200) for prevalence in (0.3, 0.01)
+]
+HARMLESS = {
+    "steady": {},
+    "wobble": {"wobble": 0.01},
+    "prevalence change": {"change_at": 500, "prevalence_factor": 1.5},
+    "daily cycle": {"cycle": "daily"},
+    "weekly cycle": {"cycle": "weekly"},
+    "50 slices": {"slices": 50},
+    "late positives": {"late_positives": True},
+}
+HARDER = {
+    "slow wobble": {"wobble": 0.01, "memory": 0.95},
+    "heavy tails": {"wobble": 0.01, "heavy_tails": True},
+}
+DROPS = [
+    (Scenario(size=size, prevalence=prevalence, wobble=wobble), auc)
+    for size, prevalence, auc in [
+        (2000, 0.3, 0.8),
+        (2000, 0.01, 0.8),
+        (2000, 0.3, 0.87),
+        (200, 0.3, 0.87),
+    ]
+    for wobble in (0.0, 0.01)
+]
+
+
+def monitor_alerts(scenario, stream):
+    """Every alert setting is the default."""
+    monitor = Monitor(
+        ["roc_auc"],
+        every=f"{scenario.hours}h",
+        by=["region"] if scenario.slices else [],
+        label_wait="1d" if scenario.late_positives else None,
+    )
+    monitor.update_many(stream.table)
+    monitor.advance(int(stream.starts[-1]))
+    return monitor._alert_changes()
+
+
+def false_alarms(scenario, stream):
+    """Openings and escalations. Where prevalence changes, the scores really do drift."""
+    return sum(
+        change != "resolved" and (alert["metric"] == "roc_auc" or scenario.change_at is None)
+        for _, change, alert in monitor_alerts(scenario, stream)
+    )
+
+
+def first_alert(scenario, stream):
+    """The first AUC alert after the change, and how many buckets that took."""
+    for _, change, alert in monitor_alerts(scenario, stream):
+        if change != "resolved" and alert["metric"] == "roc_auc":
+            at = np.datetime64((alert["escalated"] or alert["opened"])[:-1], "s").astype(int)
+            delay = int(stream.starts.searchsorted(at)) - scenario.change_at
+            if delay > 0:
+                return alert, delay
+    return None, math.inf
+
+
+def auc_by_group(group, groups, stream):
+    """By ranks; NaN for a group of one class."""
+    order = np.argsort(group + stream.score)
+    group, label = group[order], stream.label[order]
+    sizes = np.bincount(group, minlength=groups)
+    ranks = np.arange(1, len(group) + 1) - (sizes.cumsum() - sizes)[group]
+    positives = np.bincount(group, label, groups)
+    with np.errstate(invalid="ignore"):
+        wins = np.bincount(group, ranks * label, groups) - positives * (positives + 1) / 2
+        return wins / (positives * (sizes - positives))
+
+
+def sigmas(scenario, stream):
+    """How many reference standard deviations each later bucket's AUC lies below the mean."""
+    series = auc_by_group(stream.bucket, scenario.buckets, stream)[:, None]
+    if scenario.slices:
+        cell = stream.bucket * scenario.slices + stream.slice
+        cells = auc_by_group(cell, scenario.buckets * scenario.slices, stream)
+        series = np.hstack([series, cells.reshape(scenario.buckets, -1)])
+    reference = np.ma.masked_invalid(series[:REFERENCE])
+    return (
+        (reference.mean(0) - np.ma.masked_invalid(series[REFERENCE:])) / reference.std(0)
+    ).filled(0)
+
+
+def detections(kind, stream, first=0, last=None):
+    """The buckets in which one of river's detectors fires, fed each miss at the threshold 0.5."""
+    detector, rows = kind(), slice(first, last)
+    misses = ((stream.score[rows] >= 0.5) != stream.label[rows]).astype(float).tolist()
+    for bucket, miss in zip(stream.bucket[rows].tolist(), misses, strict=True):
+        detector.update(miss)
+        if detector.drift_detected:
+            yield bucket
+
+
+def false_alarm_row(scenario, seeds):
+    """Alarms in 1,000 judged buckets; also our count, the buckets, and three sigma's distances."""
+    counts, distances, peers = Counter(), [], {}
+    for seed in seeds:
+        stream = simulate(scenario, seed)
+        counts["streameval"] += false_alarms(scenario, stream)
+        distances.append(sigmas(scenario, stream))
+        counts["three sigma"] += int((np.abs(distances[-1]) > 3).sum())
+        if not peers:
+            span = min(scenario.buckets, PEER_EVENTS // scenario.size)
+            first = (scenario.buckets - span) // 2  # around any change
+            rows = stream.bucket.searchsorted([first, first + span])
+            for kind in (ADWIN, PageHinkley):
+                peers[kind.__name__] = 1000 * len(set(detections(kind, stream, *rows))) / span
+    judged = len(seeds) * (scenario.buckets - REFERENCE)
+    rates = {name: 1000 * count / judged for name, count in counts.items()} | peers
+    return rates, counts["streameval"], judged, np.concatenate(distances)[:, 0]
+
+
+def delay_row(scenario, seeds, multipliers):
+    """Median buckets from the change to the first alarm."""
+    delays = {name: [] for name in ("streameval", *multipliers, "ADWIN", "PageHinkley")}
+    for number, seed in enumerate(seeds):
+        stream = simulate(scenario, seed)
+        delays["streameval"].append(first_alert(scenario, stream)[1])
+        after = sigmas(scenario, stream)[CHANGE_AT - REFERENCE :, 0]
+        for name, multiplier in multipliers.items():
+            delays[name].append(next(iter(np.flatnonzero(after > multiplier) + 1), math.inf))
+        if number % 4 == 0:
+            first = stream.bucket.searchsorted(CHANGE_AT - PEER_EVENTS // 4 // scenario.size)
+            for kind in (ADWIN, PageHinkley):
+                found = (b - CHANGE_AT + 1 for b in detections(kind, stream, max(first, 0)))
+                delays[kind.__name__].append(next((d for d in found if d > 0), math.inf))
+    return {name: statistics.median(values) for name, values in delays.items()}
+
+
+def pinned(seeds):
+    """How often the first alert after a drop in one slice of ten names that slice and no other."""
+    scenario = dropping(Scenario(slices=10, only_first_slice=True), 0.8, patience=30)
+    found = [first_alert(scenario, simulate(scenario, seed)) for seed in seeds]
+    named = [a and (a["slices"] or [f"{a['by']}={a['slice']}"]) for a, _ in found]
+    return named.count(["region=r0"]), statistics.median(delay for _, delay in found)
+
+
+def dropping(scenario, auc, patience=PATIENCE):
+    return scenario.but(change_at=CHANGE_AT, auc_after=auc, buckets=CHANGE_AT + patience)
+
+
+def multiplier_for(distances, alarms):
+    """The one-sided limit at which three sigma's rule gives so many alarms on these streams."""
+    worst = np.sort(distances)[::-1]
+    return float(worst[int(alarms)])
+
+
+def _print_row(*cells):
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+def _print_header(*cells):
+    print()
+    _print_row(*cells)
+    _print_row(*["---"] * len(cells))
+
+
+def _traffic(scenario):
+    return f"{scenario.size:,}, {scenario.prevalence:.0%}"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=4, help="streams of 1,000 buckets in each row")
+    parser.add_argument("--seed", type=int, default=1000)
+    options = parser.parse_args()
+    fresh = iter(range(options.seed * 10_000, options.seed * 10_000 + 10_000))
+
+    def seeds(count):
+        return [next(fresh) for _ in range(max(count, 1))]
+
+    _print_header(
+        "stream", "events, positives", "streameval", "three sigma", "ADWIN", "PageHinkley"
+    )
+    calm, totals = {}, Counter()
+    for name, changes in (HARMLESS | HARDER).items():
+        for traffic in TRAFFIC if name in HARMLESS else TRAFFIC[:1]:
+            scenario = traffic.but(**changes)
+            runs = options.runs // 2 if scenario.slices else options.runs
+            rates, alarms, judged, distances = false_alarm_row(scenario, seeds(runs))
+            calm[scenario] = alarms, distances
+            if name in HARMLESS:
+                totals.update(alarms=alarms, judged=judged)
+            ours = f"{rates.pop('streameval'):.2f} ({alarms})"
+            _print_row(name, _traffic(traffic), ours, *(f"{rate:,.1f}" for rate in rates.values()))
+    print(
+        f"\n{totals['alarms']} false alarms in {totals['judged']:,} buckets, less the last two rows."
+    )
+
+    names = ("three sigma, same rate", "three sigma, 1 in 1,000", "three sigma")
+    _print_header(
+        "AUC 0.90 to", "events, positives", "stream", "streameval", *names, "ADWIN", "PageHinkley"
+    )
+    for scenario, auc in DROPS:
+        alarms, distances = calm[scenario]
+        limits = (
+            multiplier_for(distances, alarms),
+            multiplier_for(distances, len(distances) / 1000),
+            3,
+        )
+        patience = PATIENCE if auc > 0.85 else 20
+        row = delay_row(
+            dropping(scenario, auc, patience),
+            seeds(5 * options.runs + 1),
+            dict(zip(names, limits, strict=True)),
+        )
+        shown = (
+            f"{delay:g}" if delay <= patience else f"over {patience}" for delay in row.values()
+        )
+        _print_row(
+            f"{auc:.2f}", _traffic(scenario), "wobble" if scenario.wobble else "steady", *shown
+        )
+
+    right, delay = pinned(seeds(5 * options.runs))
+    print(
+        f"\nOne slice of ten: pinned in {right} of {5 * options.runs} runs, after {delay:g} buckets."
+    )
+
+
+if __name__ == "__main__":
+    main()

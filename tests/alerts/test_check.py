@@ -1,0 +1,93 @@
+import pandas as pd
+import pytest
+
+from tests.alerts.streams import between, hour, log
+from tests.cli.running import run
+
+HOURLY = ("--every", "1h", "--metrics", "roc_auc")
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(table, name="log.csv"):
+        pd.DataFrame(table).to_csv(tmp_path / name, index=False)
+        return tmp_path / name
+
+    return save
+
+
+@pytest.fixture
+def broken(saved):
+    return saved(log(size=200, gap=between(45, 99, 0, 1.8)))
+
+
+def test_a_healthy_log_exits_0(saved):
+    result = run("check", saved(log(size=100)), *HOURLY)
+    assert result.code == 0
+    assert result.out.startswith("Healthy")
+
+
+def test_a_short_log_is_not_called_healthy(saved):
+    result = run("check", saved(log(5)), *HOURLY)
+    assert result.code == 0
+    assert result.out.startswith("Too little data")
+
+
+def test_an_open_alert_exits_1(broken):
+    result = run("check", broken, *HOURLY)
+    assert result.code == 1
+    assert result.out.startswith("Degraded since 2020-01-07 21:00 UTC")
+    assert "roc_auc fell from" in result.out
+
+
+def test_json_has_the_alerts_and_nothing_else(broken):
+    result = run("check", broken, *HOURLY, "--format", "json")
+    assert result.code == 1
+    assert [(alert["metric"], alert["since"]) for alert in result.rows] == [("roc_auc", hour(45))]
+    assert list(result.rows[0]) == run("check", broken, *HOURLY, "--format", "csv").out.split()[
+        0
+    ].split(",")
+
+
+def test_a_resolved_alert_is_listed_and_exits_0(saved):
+    result = run("check", saved(log(size=200, gap=between(40, 45, 0, 1.8))), *HOURLY)
+    assert result.code == 0
+    assert "Resolved\n  roc_auc fell" in result.out
+
+
+def test_accepting_is_remembered_in_the_store(broken, tmp_path):
+    store = tmp_path / "m.db"
+    assert run("check", broken, *HOURLY, "--store", store).code == 1
+    assert run("check", store).code == 1
+    assert run("check", store, "--accept", "roc_auc").code == 0
+    assert run("check", broken, *HOURLY, "--store", store).code == 0
+
+
+def test_another_log_as_the_reference(saved):
+    good, bad = saved(log(size=100), "good.csv"), saved(log(4, gap=0, first=90), "bad.csv")
+    assert run("check", bad, *HOURLY).code == 0
+    assert run("check", bad, *HOURLY, "--reference", good).code == 1
+
+
+def test_limits_and_min_change_are_flags(broken):
+    lenient = (*HOURLY, "--min-change", "roc_auc=0.6")
+    assert run("check", broken, *lenient).code == 0
+    assert run("check", broken, *lenient, "--limit", "roc_auc < 0.7").code == 1
+
+
+@pytest.mark.parametrize(
+    ("flags", "remedy"),
+    [
+        ((), "--every"),
+        ((*HOURLY, "--accept", "all"), "--store"),
+        ((*HOURLY, "--false-alarms", "few"), "1/90d"),
+    ],
+)
+def test_bad_flags_exit_2(broken, flags, remedy):
+    result = run("check", broken, *flags)
+    assert result.code == 2
+    assert remedy in result.err
+
+
+def test_a_report_opens_with_the_verdict(broken):
+    assert run("report", broken, *HOURLY).out.startswith("Degraded since")
