@@ -28,10 +28,20 @@ def demo(
     format: Annotated[
         Format, typer.Option(help="json and csv print each day's rows.")
     ] = Format.TABLE,
+    serve: Annotated[
+        bool, typer.Option("--serve", help="Replay the log into a live dashboard.")
+    ] = False,
+    port: Annotated[int, typer.Option(help="The port for --serve.")] = 8080,
     html: Html = None,
 ) -> None:
     """Report on a real log that comes with the package."""
     from streameval.cli.messages import say
+
+    if serve:
+        from streameval.cli.replay import serve_demo
+
+        return serve_demo(port)
+
     from streameval.cli.session import fed_monitor
     from streameval.cli.showing import show
     from streameval.views.terminal import wrapped

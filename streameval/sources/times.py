@@ -64,6 +64,10 @@ class TimeReader:
             return self._typed(array), {}
         if pa.types.is_integer(array.type) and self._is_plain_epoch(array):
             return self._epoch(array.cast(pa.int64())), {}
+        if pa.types.is_float64(array.type) and self._is_plain_epoch(array):
+            scale = _nanos_in_unit(pc.max(array).as_py()) / 1000
+            if not pc.is_nan(array).true_count:
+                return pc.round(pc.multiply(array, scale)).cast(pa.int64(), safe=False), {}
         text = array if is_text(array) else array.cast(pa.string())
         if (micros := self._uniform(text)) is not None:
             return micros, {}

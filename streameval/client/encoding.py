@@ -1,0 +1,101 @@
+"""Buffered calls as the JSON rows that the service takes."""
+
+import json
+from collections.abc import Mapping
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from enum import Enum
+from typing import Any
+from uuid import UUID
+
+ABSENT = object()  # the id of a complete event, or the label of a prediction
+
+# id, label, prediction, weight, time, slices, models, predicted class
+Call = tuple[Any, Any, Any, Any, Any, Any, Any, Any]
+
+
+def frozen(value: Any) -> Any:
+    """A copy of what the caller could change before it is sent."""
+    if isinstance(value, str) or not hasattr(value, "__len__"):
+        return value
+    if isinstance(value, Mapping):
+        return {key: frozen(item) for key, item in value.items()}
+    return value.tolist() if hasattr(value, "tolist") else list(value)
+
+
+def encode(calls: list[Call]) -> tuple[bytes, list[str]]:
+    """A JSON array of the calls that can be sent, and what is wrong with each of the others."""
+    try:
+        return _dump([_row(*call) for call in calls]), []
+    except Exception:
+        rows, faults = [], []
+        for call in calls:
+            try:
+                rows.append(_dump(_row(*call)))
+            except Exception as error:
+                faults.append(str(error))
+        return b"[" + b",".join(rows) + b"]", faults
+
+
+def _row(
+    id: Any, y_true: Any, y_pred: Any, w: Any, t: Any, by: Any, models: Any, prediction: Any
+) -> dict[str, Any]:
+    """The service reads a null as "not given", so one that would change the meaning stops here."""
+    row = {} if by is None else dict(by)
+    # Of a time near the present, the service can tell the unit; whole numbers are the quickest.
+    row["timestamp"] = round(t * 1e6) if type(t) is float and 1e9 < t < 9e9 else _time(t)
+    if id is not ABSENT:
+        row["id"] = _given("id", id)
+    if y_true is not ABSENT:
+        row["label"] = _given("label", y_true)
+    if models is not None:
+        if y_pred is not ABSENT and y_pred is not None:
+            raise ValueError("give y_pred for one model or models= for several, not both.")
+        row |= {name: _score(score) for name, score in models.items()}
+    elif y_pred is not ABSENT:
+        row["score"] = _score(y_pred)
+    if prediction is not None:
+        row["prediction"] = prediction
+    if w != 1.0:
+        row["weight"] = _given("weight", w)
+    return row
+
+
+def _given(what: str, value: Any) -> Any:
+    if value is None or value != value:
+        raise ValueError(f"the {what} is {value!r}. Give a value, or leave the event out.")
+    return value
+
+
+def _score(value: Any) -> Any:
+    if type(value) is dict:
+        return {key if isinstance(key, str | int) else _plain(key): p for key, p in value.items()}
+    return _given("prediction", value)
+
+
+def _time(t: Any) -> str:
+    """A naive time stays naive: the monitor's time zone says what it means."""
+    if isinstance(_given("time", t), str):
+        return str(t)
+    if isinstance(t, date):
+        return t.isoformat()
+    if type(t).__name__ == "datetime64":
+        return str(t.astype("datetime64[us]"))
+    return datetime.fromtimestamp(float(t), UTC).isoformat()
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, UUID | Decimal | date):
+        return str(value)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    raise TypeError(f"a {type(value).__name__} is not text or a number.")
+
+
+_encoder = json.JSONEncoder(separators=(",", ":"), default=_plain, ensure_ascii=False)
+
+
+def _dump(value: object) -> bytes:
+    return _encoder.encode(value).encode()

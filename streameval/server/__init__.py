@@ -1,0 +1,15 @@
+"""The HTTP service behind `streameval serve`, and a Prometheus collector."""
+
+from importlib.util import find_spec
+
+_missing = [name for name in ("fastapi", "prometheus_client", "uvicorn") if not find_spec(name)]
+if _missing:
+    raise ModuleNotFoundError(
+        f"the service needs the extra 'server', and {_missing[0]} is not installed. "
+        "In the streameval source folder, run: pip install '.[server]'",
+        name=_missing[0],
+    )
+
+from streameval.server.collector import Collector  # noqa: E402
+
+__all__ = ["Collector"]

@@ -1,0 +1,16 @@
+import pytest
+
+from streameval.server import station, webhook
+from tests.server.running import FRAUD, serving
+
+
+@pytest.fixture(autouse=True)
+def quick_timers(monkeypatch):
+    monkeypatch.setattr(station, "TICK_SECONDS", 0.03)
+    monkeypatch.setattr(webhook, "FIRST_PAUSE", 0.01)
+
+
+@pytest.fixture
+def served(tmp_path):
+    with serving(FRAUD, tmp_path) as running:
+        yield running
