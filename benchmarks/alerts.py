@@ -209,7 +209,7 @@ def main():
             ours = f"{rates.pop('streameval'):.2f} ({alarms})"
             _print_row(name, _traffic(traffic), ours, *(f"{rate:,.1f}" for rate in rates.values()))
     print(
-        f"\n{totals['alarms']} false alarms in {totals['judged']:,} buckets, less the last two rows."
+        f"\n{totals['alarms']} false alarms in {totals['judged']:,} buckets, bar the last 2 rows."
     )
 
     names = ("three sigma, same rate", "three sigma, 1 in 1,000", "three sigma")
@@ -238,7 +238,7 @@ def main():
 
     right, delay = pinned(seeds(5 * options.runs))
     print(
-        f"\nOne slice of ten: pinned in {right} of {5 * options.runs} runs, after {delay:g} buckets."
+        f"\nOne slice of ten: pinned in {right} of {5 * options.runs}, after {delay:g} buckets."
     )
 
 

@@ -87,32 +87,25 @@ class Detector:
         baseline, alarm = self.baseline, self.alarm
         normals = baseline.normals
         slot = hour % WEEK
-        capped = min(weight, baseline.weight_cap)
+        capped = weight if weight < baseline.weight_cap else baseline.weight_cap
         expected = [n.level + n.offsets[slot] if n.offsets else n.level for n in normals]
         excess = [value - usual for value, usual in zip(values, expected, strict=False)]
         self._recent.append((start, hour, capped, expected, excess))
 
         widening = 1.0 if baseline.familiar[slot] else _UNFAMILIAR_MARGIN
-        freedom = min(baseline.fitted_steps + 10, 60)
-        level_steps = baseline.level_steps if self._accepted_steps is None else self._accepted_steps
-        level_error = _LEVEL_ERRORS / math.sqrt(level_steps) if level_steps else math.inf
-        if alarm is not None:
-            level_error = max(
-                level_error, _ALARM_ERRORS / math.sqrt(min(alarm.steps, _STEPS_TO_SETTLE))
-            )
         strongest = 0.0
-        for (channel, sign, margin, relative), evidence in zip(
-            self.sides, self._evidence, strict=False
-        ):
-            deviation = baseline.deviation(channel, capped)
+        for index, (channel, sign, margin, relative) in enumerate(self.sides):
             margin = widening * (margin + relative * abs(expected[channel]))
             moved = sign * excess[channel]
             if alarm is not None:
                 moved -= max(0.0, sign * alarm.bar[channel])
-            tolerance = math.hypot(margin / deviation, level_error)
-            found = evidence.add(moved / deviation, tolerance, normals[channel].sharpness, freedom)
-            if found > strongest:
-                strongest = found
+            evidence = self._evidence[index]
+            if moved > margin or evidence.strongest:
+                deviation = baseline.deviation(channel, capped)
+                tolerance = math.hypot(margin / deviation, self._level_error())
+                sharpness, freedom = normals[channel].sharpness, min(baseline.fitted_steps + 10, 60)
+                found = evidence.add(moved / deviation, tolerance, sharpness, freedom)
+                strongest = max(strongest, found)
 
         change: Change | None = None
         if strongest > LOWEST_THRESHOLD and strongest > threshold(risk / len(self.sides)):
@@ -121,7 +114,11 @@ class Detector:
         elif alarm is not None and self._follow(alarm, capped, expected, excess):
             change = "resolved"
             self.dismiss()
-        elif alarm is None and self._accepted_steps is not None and level_steps < _STEPS_TO_ACCEPT:
+        elif (
+            alarm is None
+            and self._accepted_steps is not None
+            and self._accepted_steps < _STEPS_TO_ACCEPT
+        ):
             self._accepted_steps += 1
             baseline.shift([moved / self._accepted_steps for moved in excess])
         baseline.add(hour, weight, values, self.alarm.since_hour if self.alarm else None)
@@ -157,6 +154,14 @@ class Detector:
         """Where the open alarm's present level began, as far back as steps are remembered."""
         assert self.alarm is not None
         return int(self._recent[-min(self.alarm.steps, len(self._recent))][0])
+
+    def _level_error(self) -> float:
+        """The shift, in deviations, that could be an error in the level that steps are held to."""
+        steps = self.baseline.level_steps if self._accepted_steps is None else self._accepted_steps
+        error = _LEVEL_ERRORS / math.sqrt(steps) if steps else math.inf
+        if self.alarm is None:
+            return error
+        return max(error, _ALARM_ERRORS / math.sqrt(min(self.alarm.steps, _STEPS_TO_SETTLE)))
 
     def _raise_alarm(self, strongest: float) -> None:
         strength = [evidence.strongest for evidence in self._evidence]

@@ -32,7 +32,9 @@ def report(
     with fed_monitor(options) as monitor:
         query = rows_query(options, monitor, since, until)
         prints_rows = html is None or options.format != Format.TABLE
-        show(monitor, {"": monitor.iter_rows(**query)} if prints_rows else {}, options)
+        one_pass = options.format == Format.TABLE and prints_rows and not any(query.values())
+        rows = monitor._judged_rows() if one_pass else monitor.iter_rows(**query)
+        show(monitor, {"": rows} if prints_rows else {}, options)
         if html is not None:
             from streameval.views.page import write_report
 

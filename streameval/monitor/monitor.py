@@ -144,7 +144,7 @@ class Monitor(Alerting):
             raise ValueError(f"on_error is 'raise' or 'skip', not {on_error!r}.")
         positions = json.loads(json.dumps(dict(position or {})))
         self._require_writer()
-        with self._reading():
+        with self._reading(cells=False):
             engine = self._engine
             events, prepared, refusals = engine.read_table(table, skip=on_error == "skip")
             with self._changing():
@@ -198,6 +198,7 @@ class Monitor(Alerting):
     def finish(self) -> None:
         """Make every bucket so far final: no more events or labels will come for them."""
         with self._changing():
+            self._engine.catch_up()
             if buckets := self._engine.shelf.buckets():
                 self._engine.clock.seal(buckets[-1].end)
 
@@ -247,6 +248,14 @@ class Monitor(Alerting):
         """`rows`, a bucket at a time, for results too large for memory."""
         with self._reading():
             return iter(Query(self._engine, self._history, Question(window, **filters), None))
+
+    def _judged_rows(self) -> Iterator[Row]:
+        """`iter_rows()`, with the alerts brought up to date in the same pass over the cells."""
+        with self._watching() as watch:
+            query = Query(self._engine, self._history, Question(), RowCache())
+            if watch is not None:
+                watch.catch_up(query.answer_early)
+            return iter(query)
 
     def to_arrow(self, window: Any = None, **filters: Any) -> Any:
         """`rows` as a pyarrow Table."""

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import json
+from bisect import bisect_left
 from collections import OrderedDict
 from collections.abc import Iterator
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-from streameval.monitor.catalog import Names
+from streameval.monitor.catalog import Names, Series
+from streameval.monitor.cell import Cell
 from streameval.monitor.engine import Engine
 from streameval.monitor.history import Cells, History
 from streameval.monitor.rows import Formulas, Row
@@ -44,6 +46,9 @@ class RowCache:
             return None
         self._entries.move_to_end(key)
         return entry[1]
+
+    def has_room(self, rows: int) -> bool:
+        return self._size + 1 + rows <= _ROWS_KEPT
 
     def put(self, key: object, stamp: int, rows: list[Row]) -> None:
         if key in self._entries:
@@ -85,6 +90,18 @@ class Query:
                 status = "final" if self._spans[at].end <= horizon else "provisional"
                 yield from [{**row, "status": status} for row in rows]
                 at += 1
+
+    def answer_early(self, start: int, cells: dict[Series, Cell]) -> list[Row]:
+        """Keep a bucket's rows, given all its cells. Only for a question with no arguments."""
+        at = bisect_left(self._spans, start, key=lambda span: span.start)
+        size = len(cells) * len(self._formulas.key)
+        if self._cache is None or not self._cache.has_room(size):
+            return []
+        span = self._spans[at]
+        edges = self._history.grid.show(span.start), self._history.grid.show(span.end)
+        rows = [row for item in cells.items() for row in self._formulas.rows(*edges, *item)]
+        self._cache.put((self._key, span.start, span.end), self._stamp(span), rows)
+        return rows
 
     def _answer_from(self, at: int) -> list[list[Row]]:
         """The rows of one or more spans, the first being `at`."""

@@ -8,6 +8,11 @@ from streameval import Monitor
 from tests.alerts.streams import HOUR, START, between, bucket_of, hour, log, on, rows, watched
 
 BROKEN_AT_45 = between(45, 999, 0.4, 1.8)
+BINARY_METRICS = """
+    accuracy precision recall specificity fpr fnr npv f1 fbeta@2 balanced_accuracy mcc jaccard
+    geometric_mean iba cohen_kappa roc_auc average_precision ks recall_at_fpr@0.1 log_loss brier
+    precision_at_recall@0.5 recall_at_precision@0.7 precision_at_top@0.1 calibration_error
+"""
 
 
 def test_a_steady_model_is_healthy():
@@ -73,12 +78,7 @@ def test_only_the_model_that_broke_is_named():
     assert alert["message"].startswith("roc_auc of new fell")
 
 
-@pytest.mark.parametrize(
-    "name",
-    "accuracy precision recall specificity fpr fnr npv f1 fbeta@2 balanced_accuracy mcc jaccard "
-    "geometric_mean iba cohen_kappa roc_auc average_precision ks recall_at_fpr@0.1 log_loss brier "
-    "precision_at_recall@0.5 recall_at_precision@0.7 precision_at_top@0.1 calibration_error".split(),
-)
+@pytest.mark.parametrize("name", BINARY_METRICS.split())
 def test_every_binary_metric_alerts_on_getting_worse(name):
     (alert,) = on(watched(log(size=500, gap=between(45, 99, 0, 1.8)), [name], threshold=0.5), name)
     assert hour(45) < alert["opened"] <= hour(50)
@@ -149,7 +149,7 @@ def test_an_accepted_level_is_normal_until_it_gets_worse():
     monitor.update_many(rows(table, bucket_of(table) >= 55))
     _, later = monitor.alerts()
     assert later["since"] == hour(120)
-    assert later["baseline"] == pytest.approx(accepted["value"], abs=0.04)
+    assert later["baseline"] == pytest.approx(0.743, abs=0.015)  # the true AUC at a gap of 1.1
     with pytest.raises(ValueError, match="'auc'"):
         monitor.accept("auc")
 
@@ -201,3 +201,15 @@ def test_alerts_can_be_off():
     for settings in ({"alerts": False}, {"every": None}):
         monitor = watched(log(gap=BROKEN_AT_45), **settings)
         assert (monitor.alerts(), monitor.verdict()["state"]) == ([], "off")
+
+
+def test_rows_and_alerts_in_one_pass_are_the_same_as_apart():
+    table = log(size=150, gap=BROKEN_AT_45)
+    settings = {
+        "metrics": ["roc_auc", "f1", "average_precision"],
+        "threshold": 0.5,
+        "by": ["region"],
+    }
+    together, apart = watched(table, **settings), watched(table, **settings)
+    assert repr(list(together._judged_rows())) == repr(apart.rows())
+    assert together.alerts() == apart.alerts() != []

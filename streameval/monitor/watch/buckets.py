@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from streameval._time import DAY, HOUR, to_wall, zone
 from streameval.monitor.history import History
@@ -19,6 +19,7 @@ class Bucket(NamedTuple):
     hour: int  # of its middle: local hours from a Monday midnight
     empty: bool
     labels_arrived: int
+    known: dict[tuple[Any, ...], float] | None = None  # values at hand, by metric and series
 
 
 @dataclass

@@ -63,6 +63,9 @@ class _MetricRule(Rule):
             return None
         return Sample(cell.n, cell.n_positive or 0, self._layout.accumulator(cell, self.metric))
 
+    def value(self, sample: Sample) -> Any:
+        return self.metric._value(sample.accumulator) if sample.value is None else sample.value
+
     def weight(self, sample: Sample) -> float:
         basis, n, count = self._basis, sample.n, float(sample.hits)
         if basis == "events":
@@ -102,7 +105,7 @@ class MetricChange(_MetricRule):
         return [[one.label, one.value] for one in estimates if math.isfinite(one.value)]
 
     def values(self, sample: Sample, weight: float, channels: Any) -> list[float] | None:
-        value: Any = self.metric._value(sample.accumulator)
+        value = self.value(sample)
         trials = weight if self._smoothed else math.inf
         if not self.needs_channels:
             return [self._scale.forward(value, trials)] if math.isfinite(value) else None

@@ -13,6 +13,7 @@ class Sample:
     hits: int = 0  # those of the `n` that are positive, flagged or labelled
     accumulator: Any = None
     classes: dict[str, int] | None = None
+    value: float | None = None  # the metric's, where a row has it already
 
     def copy(self) -> "Sample":
         accumulator = None if self.accumulator is None else self.accumulator.copy()
@@ -21,6 +22,7 @@ class Sample:
     def merge(self, other: "Sample") -> None:
         self.n += other.n
         self.hits += other.hits
+        self.value = None
         if self.accumulator is not None and other.accumulator is not None:
             self.accumulator.merge(other.accumulator)
         if other.classes:

@@ -196,7 +196,7 @@ class LimitTracker(Tracker):
         self, sample: Sample, weight: float, hour: int, risk: float
     ) -> tuple[bool, Change | None]:
         limit, metric = self.rule.limit, self.rule.metric
-        value: Any = metric._value(sample.accumulator)
+        value = self.rule.value(sample)
         values = [v for v in (value.values() if isinstance(value, dict) else [value]) if v == v]
         if not values:
             return False, None

@@ -66,6 +66,7 @@ class Trackers:
             self._risk * _SHARES[group] / max(self._sharing[group], 1)
             for group in (self._group(rule), _SLICES)
         )
+        known = bucket.known if rule.judges_quality else None
         alarmed = []
         for series, cell in samples.items():
             tracker = trackers.get(series)
@@ -73,7 +74,10 @@ class Trackers:
                 continue
             if tracker.learning:
                 tracker.reach(before)
-            change = tracker.add(rule.sample(cell, bucket), bucket, part if series.by else whole)
+            sample = rule.sample(cell, bucket)
+            if known and sample is not None:
+                sample.value = known.get((rule.name, *series))
+            change = tracker.add(sample, bucket, part if series.by else whole)
             if tracker.learning:
                 tracker.reach(after)
             if change or tracker.finding:

@@ -2,7 +2,7 @@
 
 import json
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from hashlib import sha256
 from typing import Any
@@ -12,6 +12,7 @@ from streameval.monitor.catalog import Series
 from streameval.monitor.cell import Cell
 from streameval.monitor.history import History
 from streameval.monitor.records import Records
+from streameval.monitor.rows import Row
 from streameval.monitor.store import StoreError
 from streameval.monitor.watch import references
 from streameval.monitor.watch.buckets import Bucket, Stage, unread_buckets
@@ -27,6 +28,8 @@ FORMAT_VERSION = 1
 _WATCH = "watch"
 _TRACKERS = "alert_trackers"
 _SEED = "alert_seed"  # the trackers as another log left them, for when alerts are recomputed
+
+RowMaker = Callable[[int, dict[Series, Cell]], list[Row]]
 
 
 class Watch:
@@ -119,20 +122,25 @@ class Watch:
         self._records.put(_WATCH, "state", state)
         self._unsaved = False
 
-    def catch_up(self) -> None:
-        """Judge the buckets that have ended or become final since the last call."""
+    def catch_up(self, rows_of: RowMaker | None = None) -> None:
+        """Judge the buckets that have ended or become final since the last call.
+
+        A caller who wants those buckets' rows too saves half the work by giving `rows_of`.
+        """
         history = self._history
         ended, final = history.ended_until, history.final_until
         if ended is None:
             return
         if self._ended.until is not None and self._final.until is not None and final is not None:
             # Between the two stages lie buckets that neither has any more to do with.
-            self._read(self._final.until, min(final, self._ended.until), ended, final)
-            self._read(self._ended.until, ended, ended, final)
+            self._read(self._final.until, min(final, self._ended.until), ended, final, rows_of)
+            self._read(self._ended.until, ended, ended, final, rows_of)
         else:
-            self._read(None, ended, ended, final)
+            self._read(None, ended, ended, final, rows_of)
 
-    def _read(self, after: int | None, until: int, ended: int, final: int | None) -> None:
+    def _read(
+        self, after: int | None, until: int, ended: int, final: int | None, rows_of: RowMaker | None
+    ) -> None:
         if after is not None and after >= until:
             return
         self._load()
@@ -151,6 +159,8 @@ class Watch:
             cells = {}
             if stages and not bucket.empty:
                 cells = history.read(bucket.start, bucket.end)
+                if rows_of is not None:
+                    bucket = bucket._replace(known=_values(rows_of(bucket.start, cells)))
             for stage, needs_final in stages:
                 self._judge_bucket(bucket, cells, stage, needs_final)
         if self._first is not None:
@@ -296,6 +306,14 @@ class Watch:
             "reference_end": None if self._reference_end is None else show(self._reference_end),
             "unjudged": unjudged,
         }
+
+
+def _values(rows: list[Row]) -> dict[tuple[Any, ...], float]:
+    return {
+        (row["metric"], row["model"], row["by"], row["slice"]): row["value"]
+        for row in rows
+        if row["class"] is None
+    }
 
 
 def _stored_state(records: Records) -> dict[str, Any]:
