@@ -139,9 +139,7 @@ def join(scale):
             with Monitor(METRICS, **settings, store=Path(folder, "join.db")) as monitor:
                 spent = sum(committed(monitor, part) for part in stream.to_batches(batch))
                 assert monitor.counts()["joined"] == size
-        print(
-            f"join: {2 * size / spent:,.0f} events a second in batches of {batch:,} (target 100,000)"
-        )
+        print(f"join: {2 * size / spent:,.0f} a second in batches of {batch:,} (target 100,000)")
 
 
 def year(scale):
@@ -179,7 +177,7 @@ def soak(scale):
                 if (day + 1) % 40 == 0:
                     print(
                         f"soak: day {day + 1}, {(day + 1) * batch:,} events: "
-                        f"{peak_megabytes():.0f} MB of memory, {megabytes_in(folder):.0f} MB of disk"
+                        f"{peak_megabytes():.0f} MB of memory, {megabytes_in(folder):.0f} on disk"
                     )
 
 

@@ -5,6 +5,8 @@ from streameval.accumulators.state cimport State
 from streameval.accumulators.wire cimport Reader, Writer
 from streameval.monitor.reading cimport Reading
 
+cdef Index LABEL, SCALAR, CLASSES
+
 
 @cython.final
 cdef class Cell:

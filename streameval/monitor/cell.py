@@ -11,7 +11,7 @@ from streameval.accumulators.scores import Scores
 from streameval.accumulators.spec import Spec
 from streameval.accumulators.state import State
 from streameval.accumulators.wire import Reader, Writer
-from streameval.monitor.events import CLASSES, LABEL, SCALAR
+from streameval.monitor import events
 from streameval.monitor.reading import Reading
 
 if not cython.compiled:
@@ -19,6 +19,7 @@ if not cython.compiled:
 
 SUMMARY = Spec("scores", max_bins=256)
 _FORMAT = 1
+LABEL, SCALAR, CLASSES = events.LABEL, events.SCALAR, events.CLASSES  # here, C integers
 
 
 class Cell:

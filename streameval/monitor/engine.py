@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from streameval._time import MISSING, now_micros
+from streameval.monitor.backlog import Backlog
 from streameval.monitor.catalog import Catalog
 from streameval.monitor.clock import Clock
 from streameval.monitor.events import BadRow, Events, Integers, Mask, Refusal
@@ -57,6 +58,7 @@ class Engine:
         self.clock = Clock(self.settings, state.get("clock", {}))
         self.catalog = Catalog(self.store, self.settings, self.layout.regression)
         self.shelf = Shelf(self.store, self.layout)
+        self.backlog = Backlog(self.clock.grid)
         self.retention = Retention(self.settings, self.shelf)
         self.tally = Tally(self.layout, self.catalog, self.shelf, self.clock.grid)
         self.join = Join(
@@ -66,6 +68,7 @@ class Engine:
 
     def save(self) -> None:
         """Write everything to the store's open transaction."""
+        self.catch_up()
         self.shelf.spill()
         self.catalog.save()
         state = {"origin": self.name_origin(), "counts": self.counts, "clock": self.clock.to_json()}
@@ -115,7 +118,14 @@ class Engine:
             expired=int(late_label.sum()),
             late=int(late_label.sum()),
         )
-        self.tally.add(events, prepared, positions, direct, complete, joined=False)
+        if direct.any() and self._may_wait(positions):
+            self.backlog.add(
+                replace(events, truth=np.where(complete, events.truth, np.nan)).take(direct)
+            )
+            if self.backlog.is_full:
+                self.catch_up()
+        else:
+            self.tally.add(events, prepared, positions, direct, complete, joined=False)
         if self.settings.missing_label == "negative" and (direct & ~complete).any():
             rest = replace(events, time=positions).take(direct & ~complete)
             self.tally.add_outcomes(self.tally.as_negatives(rest), joined=False)
@@ -124,6 +134,14 @@ class Engine:
             self.see(int(positions[-1]) + 1)
         else:
             self.see(int(max(events.time.max(), events.label_time.max())))
+
+    def catch_up(self) -> None:
+        """Tally the backlog: cells are not whole until this is done."""
+        if self.backlog:
+            for events in self.backlog.drain():
+                self.tally.add(
+                    events, None, events.time, events.predicted, events.labelled, joined=False
+                )
 
     def see(self, time: int) -> None:
         """An event has this time or, where buckets count events, brings their number to it."""
@@ -148,6 +166,11 @@ class Engine:
             "ON CONFLICT (start) DO UPDATE SET count = count + ?2",
             counts,
         )
+
+    def _may_wait(self, times: Integers) -> bool:
+        in_order = self.tally.observer is not None  # it must see events as they come
+        held = self.feeds > 0 and self.settings.every is not None
+        return held and not in_order and self.backlog.is_scattered(times)
 
     def _join_or_pass(self, events: Events, positions: Integers) -> tuple[Mask, Mask]:
         """Hand over what the join needs. Gives the rows that bypass it, and their late labels."""

@@ -84,9 +84,9 @@ class Events:
         return present
 
     def take(self, rows: Mask) -> Events:
-        if rows.all():
-            return self
-        index = np.flatnonzero(rows)
+        return self if rows.all() else self.at(np.flatnonzero(rows))
+
+    def at(self, index: Integers | slice) -> Events:
         return replace(
             self,
             time=self.time[index],

@@ -1,7 +1,9 @@
 cimport cython
+from libc.math cimport llrint
 from streameval.accumulators.native cimport Index, Int64
 from streameval.monitor.cell cimport Cell
 from streameval.monitor.reading cimport Reading
+from streameval.monitor.turns cimport Turns
 
 
 @cython.final
@@ -13,10 +15,11 @@ cdef class Lane:
 
 
 cdef class Intake:
-    cdef public object _lock, _engine, _observer
+    cdef readonly Turns _lock
+    cdef public object _engine, _observer
     cdef public double _commit_due
     cdef public list _queue
-    cdef object acquire, release, model, timezone
+    cdef object model, timezone
     cdef tuple columns
     cdef dict lanes, classes
     cdef Lane lane

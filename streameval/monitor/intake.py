@@ -12,12 +12,15 @@ from streameval.monitor.cell import Cell
 from streameval.monitor.clock import NEVER
 from streameval.monitor.queued import Queued, check_classes, check_models, note_classes
 from streameval.monitor.reading import Reading
+from streameval.monitor.turns import Turns
 from streameval.monitor.values import class_value, id_text, slice_names
 
 if not cython.compiled:
     from streameval.accumulators.interpreted import Index, Int64
 
-EVENTS_BETWEEN_CHORES = 8_192
+    llrint = round
+
+EVENTS_BETWEEN_CHORES = 16_384
 
 
 class Lane:
@@ -38,21 +41,19 @@ class Intake:
     `_take_over` copies them anew; the monitor wraps everything else that it does in those two.
     """
 
-    _lock: Any
+    _lock: Turns
     _engine: Any
     _observer: Any
     lane: Any
     latest: Int64
     budget: Int64
 
-    def _attach(self, engine: Any, lock: Any) -> None:
+    def _attach(self, engine: Any, lock: Turns) -> None:
         settings = engine.settings
         self._engine = engine
         self._lock = lock
         self._observer = None
         self._commit_due = float("inf")
-        self.acquire = lock.acquire
-        self.release = lock.release
         self.columns: tuple[Any, ...] = settings.by
         self.crossed = any("+" in column for column in settings.by)
         self.counting = settings.every_events is not None
@@ -83,11 +84,11 @@ class Intake:
         models, give `models={name: y_pred}`. Where some metrics take scores and others labels,
         `y_pred` is the score and `prediction` the predicted class.
         """
-        self.acquire()
+        self._lock.enter()
         try:
             self.take(y_true, y_pred, prediction, w, t, by, models)
         finally:
-            self.release()
+            self._lock.leave()
 
     def predict(
         self,
@@ -148,23 +149,22 @@ class Intake:
         return self.after(self.number if self.counting else micros)
 
     def micros(self, t: Any) -> Int64:
-        micros: Int64
         seconds: float
         if t is None:
             return time_ns() // 1000
         if isinstance(t, float) or (type(t) is int and 0 <= t < 10_000_000_000):
             seconds = t
             if 0.0 <= seconds * 1e6 <= self.wall_limit:
-                micros = round(seconds * 1e6)
-                return micros
+                return llrint(seconds * 1e6)
             self.wall_limit = time_ns() // 1000 + DAY
         return to_micros(t, self.timezone)
 
     def slice_names(self, by: Any) -> list[Any]:
-        names = []
+        names: list[Any] = []
         if type(by) is dict and not self.crossed:
+            given: dict[Any, Any] = by
             for column in self.columns:
-                name = by.get(column)
+                name = given.get(column)
                 if type(name) is not str or not 0 < len(name) < 256:
                     return slice_names(self.columns, by)
                 names.append(name)
@@ -188,7 +188,8 @@ class Intake:
         lane.everything.add_prediction(reading)
         lane.everything.add_outcome(reading)
         for column in range(len(names)):
-            cell = lane.slices[column].get(names[column])
+            cells: dict[Any, Any] = lane.slices[column]
+            cell = cells.get(names[column])  # type: ignore[assignment]
             if cell is None:
                 cell = self._slice_cell(lane, column, names[column])
             cell.add_prediction(reading)
@@ -199,11 +200,9 @@ class Intake:
         if reached > self.latest:
             self.latest = reached
         self.budget -= 1
-        if (
-            reached >= self.boundary
-            or self.budget <= 0
-            or (self.durable and monotonic() > self._commit_due)
-        ):
+        # A time ahead of the wall clock does not move the monitor's.
+        crossed = reached >= self.boundary and (self.counting or time_ns() // 1000 >= self.boundary)
+        if crossed or self.budget <= 0 or (self.durable and monotonic() > self._commit_due):
             self._do_chores()
         return 0
 

@@ -29,9 +29,9 @@ WEIGHT = 7
 SLICES = 8  # one code for each slice column, then the models' outputs
 
 NAN = int(np.array(np.nan).view(np.int64))
-_SLOTS = 64
-_PAGE_BYTES = 4_000  # one page of SQLite's
-_PAGES_AT_ONCE = 2_048
+_SLOTS = 16
+_PAGE_BYTES = 990  # a lookup reads a whole page; four of these fill one of SQLite's
+_PAGES_AT_ONCE = 8_192
 
 
 def hash_ids(ids: Sequence[str]) -> Integers:

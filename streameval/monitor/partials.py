@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from streameval._time import MISSING, now_micros
 from streameval.monitor.catalog import Series
 from streameval.monitor.layout import Layout
 from streameval.monitor.monitor import Monitor
@@ -23,6 +24,14 @@ class Partial(NamedTuple):
     by: str | None
     slice: str | None
     state: bytes
+
+
+class Shard(NamedTuple):
+    """What one worker has made of its events. `latest` is the greatest time among them."""
+
+    partials: list[Partial]
+    counts: dict[str, int]
+    latest: int | None
 
 
 class Plan:
@@ -49,17 +58,21 @@ class Plan:
         self._adopt(Settings.from_json(state))
 
     def split(
-        self, tables: Iterable[Any], on_error: str = "raise"
-    ) -> tuple[list[Partial], dict[str, int]]:
+        self, tables: Iterable[Any], on_error: str = "raise", horizon: int | None = None
+    ) -> Shard:
         """The cells of some tables, and their counts. Slices are not pooled.
 
-        Labels must be in the rows of their predictions, and one that is absent never comes.
+        A label that is not in these tables never comes. Buckets that end by `horizon` are final.
         """
         settings = replace(self.settings, max_slices=MOST_SLICES, retain=())
         monitor = Monitor._on(Store(None), settings)
+        clock = monitor._engine.clock
         with monitor.feed(advance=False):
+            if horizon is not None:
+                clock.seal(horizon)
             for table in tables:
                 monitor.update_many(table, on_error=on_error)
+            latest = None if clock.pending == MISSING else min(clock.pending, now_micros())
         monitor.finish()
         history = monitor._history
         partials = [
@@ -67,7 +80,7 @@ class Plan:
             for start, end in history.buckets()
             for series, cell in history.read(start, end).items()
         ]
-        return partials, monitor.counts()
+        return Shard(partials, monitor.counts(), latest)
 
     def merge(self, states: Iterable[bytes]) -> bytes:
         cell = self.layout.new_cell()

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import json
-from threading import RLock
 from typing import Any
 
 from streameval.monitor.store import Store
+from streameval.monitor.turns import Turns
 
 
 class Records:
     """Values by space and key. On a read-only store, changes last until `forget`."""
 
-    def __init__(self, store: Store, lock: RLock) -> None:
+    def __init__(self, store: Store, lock: Turns) -> None:
         self._store = store
         self._lock = lock
         self._overlay: dict[str, dict[str, bytes | None]] = {}

@@ -5,7 +5,6 @@ from __future__ import annotations
 import atexit
 import contextlib
 import sys
-import threading
 import traceback
 import warnings
 from collections.abc import Iterator
@@ -18,6 +17,7 @@ from streameval.monitor.intake import Intake
 from streameval.monitor.records import Records
 from streameval.monitor.settings import Settings
 from streameval.monitor.store import Store, StoreError
+from streameval.monitor.turns import Turns
 
 COMMIT_SECONDS = 5.0
 
@@ -33,7 +33,7 @@ class Session(Intake):
     def _begin(self, store: Store, settings: Settings | None) -> None:
         """With no settings, take the store's own."""
         try:
-            lock = threading.RLock()
+            lock = Turns()
             self._store = store
             self._records = Records(store, lock)
             self._version = store.begin_reading() if store.read_only else 0
@@ -128,7 +128,7 @@ class Session(Intake):
                         self._commit()
 
     @contextlib.contextmanager
-    def _reading(self) -> Iterator[None]:
+    def _reading(self, *, cells: bool = True) -> Iterator[None]:
         with self._lock:
             if self._busy:
                 yield
@@ -137,7 +137,9 @@ class Session(Intake):
                     yield
             else:
                 with self._stepping():
-                    pass
+                    if cells and self._engine.backlog:
+                        self._engine.catch_up()
+                        self._settle()
                 yield
 
     @contextlib.contextmanager
@@ -185,12 +187,14 @@ class Session(Intake):
         marks = engine.clock.ended, engine.clock.horizon
         if marks != self._marks:
             self._marks = marks
+            engine.catch_up()
             engine.expire()
             self._buckets_closed()
         engine.retention.apply(engine.clock.now)
 
     def _commit(self) -> None:
         if self._store.durable:
+            self._engine.catch_up()
             self._settle()
             self._before_commit()
             self._engine.save()

@@ -53,7 +53,7 @@ def plan_spans(
     buckets = history.stamped(reach, end)
     steps = _regroup(buckets, grid)
     if length > grid.size and steps:
-        more_to_come = end is not None and history.stamped(end, end + length)
+        more_to_come = end is not None and history.stamped(end, None)
         last_end = end if end is not None and more_to_come else steps[-1].end
         steps = _slide(steps, grid, length, last_end, detailed_since)
     return buckets, [span for span in steps if start is None or span.end > start]

@@ -1,4 +1,5 @@
 import pickle
+import time
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 
@@ -7,6 +8,7 @@ import pytest
 
 from streameval.monitor import Monitor
 from streameval.monitor.partials import Partial, Plan
+from streameval.monitor.turns import Turns
 from tests.monitor.logs import (
     HOUR,
     METRICS,
@@ -116,8 +118,10 @@ def test_a_slice_column_that_overflowed_is_warned_of():
     worker = Monitor("f1", by="x", max_slices=1)
     with pytest.warns(UserWarning):
         worker.update_many({"label": [1, 1], "prediction": [1, 1], "x": ["a", "b"]})
-    with pytest.warns(UserWarning, match="'x' had over max_slices values"):
+    with pytest.warns(UserWarning) as caught:
         worker.copy_empty().merge(worker)
+    assert any("'x' had over max_slices values" in str(each.message) for each in caught)
+    assert {each.filename for each in caught} == {__file__}
 
 
 def test_threads_lose_nothing(tmp_path):
@@ -143,13 +147,29 @@ def test_threads_lose_nothing(tmp_path):
     check_rows(monitor.rows(), log)
 
 
+def test_the_lock_lets_one_thread_in_at_a_time():
+    lock, total = Turns(), [0]
+
+    def count():
+        for _ in range(200):
+            with lock, lock:
+                seen = total[0]
+                time.sleep(1e-6)  # lets the other threads run
+                total[0] = seen + 1
+
+    with ThreadPoolExecutor(4) as pool:
+        for job in [pool.submit(count) for _ in range(4)]:
+            job.result()
+    assert total == [800]
+
+
 def test_partial_cells_shuffle_to_the_same_rows(tmp_path):
     log = make_log()
     log.loc[::9, "label"] = np.nan
     plan = pickle.loads(pickle.dumps(Plan(METRICS, **SETTINGS)))
     states, counts = defaultdict(list), Counter()
     for shard in chunks(log.sample(frac=1, random_state=0), 1_000):
-        partials, shard_counts = plan.split(chunks(shard, 300))
+        partials, shard_counts, _ = plan.split(chunks(shard, 300))
         counts.update(shard_counts)
         for partial in partials:
             states[partial[:5]].append(partial.state)

@@ -10,7 +10,7 @@ import pytest
 from sklearn import metrics as sk
 
 import streameval as se
-from streameval.monitor import ROW_COLUMNS, Monitor, query, shelf
+from streameval.monitor import ROW_COLUMNS, Monitor, backlog, query, shelf
 from tests.monitor.logs import (
     DAY,
     HOUR,
@@ -70,6 +70,23 @@ def test_order_batching_and_spilling_change_nothing(max_bins, monkeypatch):
         assert [c.dump() for c in summaries[0].values()] == [
             c.dump() for c in summaries[1].values()
         ]
+
+
+@pytest.mark.parametrize("cap", [30_000, 10**9])
+def test_a_shuffled_log_is_held_back_and_loses_nothing(cap, monkeypatch):
+    monkeypatch.setattr(backlog, "MEMORY_CAP", cap)
+    monkeypatch.setattr(backlog, "_ROWS_AT_ONCE", 300)
+    log = make_log(hours=30).sample(frac=1, random_state=0).assign(weight=1.0)
+    log.loc[::7, "label"] = np.nan
+    log.iloc[:200, -1] = 2.5
+    monitor = Monitor(["roc_auc"], **SETTINGS)
+    with monitor.feed():
+        monitor.update_many(log[:200])
+        for chunk in chunks(log[200:].drop(columns="weight"), 400):
+            monitor.update_many(chunk)
+        assert monitor._engine.backlog
+        check_rows(monitor.rows(), log)
+    assert sum(row["n"] for row in monitor.rows(by="")) == log["label"].count()
 
 
 @pytest.mark.parametrize(

@@ -85,7 +85,7 @@ def test_events_are_committed_without_a_flush(path, monkeypatch):
 
 
 def test_a_program_that_forgets_to_close_loses_nothing(path):
-    program = "import sys, streameval.monitor as m; x = m.Monitor('f1', store=sys.argv[1]); x.update(1, 1)"
+    program = "import sys, streameval as se; m = se.Monitor('f1', store=sys.argv[1]); m.update(1,1)"
     subprocess.run([sys.executable, "-c", program, path], cwd=ROOT, check=True)
     assert Monitor.open(path, read_only=True).counts()["complete"] == 1
 
