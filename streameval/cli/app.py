@@ -67,11 +67,14 @@ def main(arguments: Sequence[str] | None = None) -> None:
             warnings.showwarning = lambda message, *_, **__: warn(str(message))
             try:
                 build_app()(arguments, prog_name="streameval")
-            finally:
+            except SystemExit as ending:
+                if isinstance(ending.__context__, BrokenPipeError):  # typer makes that exit 1
+                    raise ending.__context__ from None
                 sys.stdout.flush()
-    except BrokenPipeError:  # as after `| head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(0)
+                raise
+    except BrokenPipeError:  # as after `| head`; end quietly, with the code of SIGPIPE
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        sys.exit(141)
     except (ValueError, TypeError, OSError, sqlite3.Error, ImportError) as error:
         if os.environ.get("STREAMEVAL_TRACEBACK"):
             raise

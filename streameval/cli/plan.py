@@ -14,6 +14,7 @@ from streameval.sources.log import Log
 from streameval.sources.words import class_name
 
 DEFAULT_THRESHOLD = 0.5
+_READ_IF_PRESENT = ("weight", "label_time")  # by a monitor, whatever they were added for
 FOR_EVER = "1000y"  # the label_wait of --labels without --label-wait
 
 
@@ -44,6 +45,8 @@ def plan_for(
 ) -> Plan:
     """Where the run goes on from a store, what the flags leave open is as it was `stored`."""
     arguments = _arguments_of(stored) | _given(options)
+    if labels is not None and (options.every or "").isdecimal():
+        raise ValueError("--labels needs buckets of time. Give --every a duration, such as 1h.")
     if labels is not None and arguments.get("label_wait") is None:
         if options.store:
             raise ValueError("with --store, --labels needs --label-wait, as in --label-wait 3d.")
@@ -166,7 +169,7 @@ def _columns(
         add(name, source, flag, required)
 
     add("label", options.label or "label", "--label")
-    if task.is_binary and not task.scores and settings.pos_label is None:
+    if task.respell and settings.pos_label is None:
         known["prediction"] = replace(known.get("prediction", known["label"]), kind="binary")
         known |= {name: replace(known["prediction"], name=name) for name in task.predictions}
         columns["label"] = replace(columns["label"], kind="binary")
@@ -195,6 +198,9 @@ def _columns(
         if options.weight:
             add_named("weight", options.weight, "--weight", required=True)
         for name in slice_parts(settings.by):
+            taken = columns[name].wanted != name if name in columns else name in _READ_IF_PRESENT
+            if taken:
+                raise ValueError(f"--by {name}: that name has another use here. Rename the column.")
             if name not in columns:
                 add_named(name, name, "--by")
     return list(columns.values())

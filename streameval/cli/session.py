@@ -25,8 +25,9 @@ from streameval.views.terminal_progress import progress
 __all__ = ["fed_monitor", "names_a_store", "open_log", "plan_for", "read_tables"]
 
 _SHOWN_BAD_ROWS = 3
+_COLUMN_FLAGS = ("label", "time", "id", "weight", "label_time")
 _FOR_LOGS_ONLY = (
-    *("label", "time", "id", "weight", "label_time", "labels", "label_wait", "missing_label"),
+    *(*_COLUMN_FLAGS, "labels", "label_wait", "missing_label"),
     *("store", "retain", "max_bins", "max_slices", "timezone", "pos_label"),
 )
 
@@ -85,22 +86,40 @@ def fed_monitor(options: LogOptions, *, writable: bool = False) -> Iterator[Moni
             path = options.logs[0]
             yield stack.enter_context(Monitor.open(path, read_only=not writable, **alerts))
             return
-        stored = _stored_settings(options.store)
+        stored, named = _stored(options.store)
         if stored is not None and options.timezone is None:
             options = replace(options, timezone=stored.timezone)
         log = stack.enter_context(open_log(options))
         labels = stack.enter_context(open_log(options, options.labels)) if options.labels else None
+        options = _as_first_named(options, named, [log, labels or log])
         plan = plan_for(options, log, labels, stored)
         monitor = stack.enter_context(Monitor(**plan.arguments, store=options.store, **alerts))
+        if options.store and not named:
+            flags = {flag: getattr(options, flag) for flag in _COLUMN_FLAGS}
+            monitor._records.put("cli", "columns", flags)
         _feed(monitor, options, plan, log, labels)
         yield monitor
 
 
-def _stored_settings(path: str | None) -> Settings | None:
+def _stored(path: str | None) -> tuple[Settings | None, dict[str, str | None]]:
+    """A store's settings, and the columns that its first run named."""
     if path is None or not _is_store(path):
-        return None
-    with Monitor.open(path, read_only=True) as monitor:
-        return monitor.settings
+        return None, {}
+    with Monitor.open(path, read_only=True, alerts=False) as monitor:
+        return monitor.settings, monitor._records.get("cli", "columns", {})
+
+
+def _as_first_named(
+    options: LogOptions, named: dict[str, str | None], logs: list[Log]
+) -> LogOptions:
+    """Else a forgotten --weight would mix weighted events with unweighted ones."""
+    kept: dict[str, Any] = {
+        flag: name
+        for flag, name in named.items()
+        if name and getattr(options, flag) is None
+        if flag == "weight" or any(log.find(name, anywhere=True) for log in logs)
+    }
+    return replace(options, **kept)
 
 
 def _feed(monitor: Monitor, options: LogOptions, plan: Plan, log: Log, labels: Log | None) -> None:

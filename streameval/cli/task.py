@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any
 
 from streameval.cli.options import LogOptions
 from streameval.sources.columns import Column, fold_name, missing_column
@@ -24,17 +23,27 @@ REGRESSION = ["mae", "rmse", "r2", "mean_error"]
 
 
 class Sample:
-    """The distinct values with which a column begins."""
+    """The distinct values with which a column begins; with `whole`, enough to know its type."""
 
-    def __init__(self, log: Log | None = None, name: str | None = None) -> None:
-        column = log.sample([name]).get(name) if log and name else None
-        values: list[Any] = [] if column is None else column.unique().to_pylist()
+    def __init__(self, log: Log | None = None, name: str = "", whole: bool = False) -> None:
+        self._origin = log, name
+        column = log.sample([name]).get(name) if log else None
+        values = dict.fromkeys([] if column is None else column.unique().to_pylist())
+        for value in log.distinct(name) if log and whole else ():
+            if len(values) > 4 * _MOST_CLASSES:
+                break
+            values[value] = None
         self.values = [v for v in values if len(str(v)) < 100 and not is_missing(v)]
         found = convert_records([{"x": v} for v in self.values], [Column("x", "number")])
         self.numbers: list[float] = found.table["x"].drop_null().to_pylist()
 
+    def whole(self) -> "Sample":
+        return Sample(*self._origin, whole=True)
+
     @property
     def is_binary(self) -> bool:
+        if -1 in self.numbers and 0 in self.numbers:  # three classes, as in sentiment
+            return False
         return all(truth_of(value) is not None for value in self.values)
 
     @property
@@ -59,7 +68,7 @@ class Task:
     class_scores: list[str]  # the p_<class> columns
     default_metrics: list[str]
     are_probabilities: bool = True
-    is_binary: bool = False
+    respell: bool = False  # two classes go by more names, as in yes/no beside 1/0
 
 
 def require(log: Log, name: str, flag: str) -> str:
@@ -93,6 +102,8 @@ def find_task(options: LogOptions, log: Log, truth: Sample, takes: set[str]) -> 
     samples = {name: Sample(log, name) for name in names}
     first = samples[predictions[0] if predictions else scores[0]] if names else Sample()
     named = options.pos_label is not None
+    if predictions and not (scores or by_class or takes or named or first.is_quantity):
+        truth, first = truth.whole(), first.whole()  # a third class, or a fraction, may come late
     is_binary = named or truth.is_binary
 
     is_open = names and not takes and not named
@@ -116,9 +127,11 @@ def find_task(options: LogOptions, log: Log, truth: Sample, takes: set[str]) -> 
         are_probabilities = all(samples[name].is_probability for name in scores)
         has_labels = are_probabilities or predictions or options.threshold is not None
         metrics = RANKING + (AT_THRESHOLD if has_labels else [])
-        return Task(scores, predictions, [], metrics, are_probabilities, True)
+        return Task(scores, predictions, [], metrics, are_probabilities)
     is_binary = named or (truth.is_binary and first.is_binary)
-    return Task([], predictions, [], BINARY if is_binary else MULTICLASS, is_binary=is_binary)
+    spellings = set(map(class_name, truth.values + first.values))
+    metrics = BINARY if is_binary else MULTICLASS
+    return Task([], predictions, [], metrics, respell=is_binary and len(spellings) > 2)
 
 
 def _model_columns(options: LogOptions, log: Log) -> tuple[list[str], list[str], list[str]]:
@@ -153,9 +166,10 @@ def _is_regression(truth: Sample, predicted: Sample, is_called_score: bool) -> b
     fractions = sum(number % 1 != 0 for number in truth.numbers)
     if fractions > 1 or len(truth.numbers) > _MOST_CLASSES:
         return True
-    if predicted.is_probability:  # classes like 1 and 2, or binary labels with a bad one
+    if predicted.is_probability and is_called_score:  # classes 1 and 2, or one bad label
         return False
-    return fractions > 0 or (predicted.is_quantity and len(truth.numbers) > 2)
+    is_quantity = predicted.is_quantity and not predicted.is_probability
+    return fractions > 0 or (is_quantity and len(truth.numbers) > 2)
 
 
 def _positive_column(names: Sequence[str], pos_label: str | None) -> str | None:

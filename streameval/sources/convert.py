@@ -13,7 +13,7 @@ from streameval.sources.columns import Column, Conventions
 from streameval.sources.errors import LogError, Refusal, Warn, ignore, quoted
 from streameval.sources.numbers import NumberReader
 from streameval.sources.times import TimeReader
-from streameval.sources.words import ClassReader, SliceReader, read_binary, read_ids
+from streameval.sources.words import BinaryReader, ClassReader, SliceReader, read_ids
 
 NUMERIC = ("number", "probability", "weight")
 FEW_VALUES = ("binary", "class", "slice")
@@ -53,7 +53,7 @@ class Converter:
             return SliceReader(column, warn)
         if column.kind == "time":
             return self.times
-        return read_binary if column.kind == "binary" else read_ids
+        return BinaryReader(column, warn) if column.kind == "binary" else read_ids
 
     def convert(
         self,

@@ -43,7 +43,7 @@ def read_ahead(
 
 
 def stop_at(bad: BadRow) -> LogError:
-    return LogError(f"{bad}\nTo leave out such rows and go on, add --on-error skip.")
+    return LogError(f"{bad} (--on-error skip leaves such rows out.)")
 
 
 def feed_log(

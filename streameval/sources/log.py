@@ -21,7 +21,7 @@ from streameval.sources.times import date_order_in
 if TYPE_CHECKING:
     from streameval.sources.parquet import ParquetFile
 
-BATCH_BYTES = 8 << 20
+BATCH_BYTES = 6 << 20  # more is no faster, and messy text takes 30 times its size to parse
 _LEARNT = ("decimal", "date_order")
 
 

@@ -56,7 +56,7 @@ class Positions:
     def is_finished(self, path: str) -> bool:
         """Whether the file was read to its end and has not been touched since."""
         stamp = self._stamps[path] = _stamp(path)
-        return bool(stamp) and bool(stamp == self._finished.get(_full(path)))
+        return stamp is not None and stamp == self._finished.get(_full(path))
 
     def claim(
         self, path: str, start: bytes, others: Sequence[str], start_of: Callable[[str], bytes]
@@ -72,7 +72,8 @@ class Positions:
             return key, self._known.pop(key)
 
         def holds(other: str, at: Position) -> bool:
-            return head_of(start_of(other)[: at["head"][0]]) == at["head"]
+            head: list[int] = at["head"]
+            return head_of(start_of(other)[: head[0]]) == head
 
         if full != STDIN:
             for at in own.values():

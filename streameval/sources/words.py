@@ -58,8 +58,24 @@ def _fold(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold()
 
 
-def read_binary(array: pa.Array) -> Read:
-    return each_value(array, _binary, pa.int8())
+class BinaryReader:
+    def __init__(self, column: Column, warn: Warn) -> None:
+        self._column = column.wanted
+        self._warn = warn
+        self._negatives: set[str] = set()
+
+    def __call__(self, array: pa.Array) -> Read:
+        return each_value(array, self._read, pa.int8())
+
+    def _read(self, value: object) -> int | None:
+        if (name := class_name(value)) in {"0", "-1"} - self._negatives:
+            self._negatives.add(name)
+            if len(self._negatives) == 2:
+                self._warn(
+                    f"column {self._column!r} has both 0 and -1, and both count as negative. "
+                    "If -1 means unknown, leave it empty instead."
+                )
+        return _binary(value)
 
 
 def _binary(value: object) -> int | None:

@@ -38,6 +38,7 @@ AUC_F1 = {"roc_auc": 0.75, "f1": 0.5}
         ("label,prediction\na,a\na,a\na,z\nb,b\n", "", {"balanced_accuracy": 5 / 6}),
         ("label,prediction\na,a\na,b\nb,b\n", "--pos-label a", {"recall": 0.5, "precision": 1}),
         ("label,prediction,score\na,a,0.9\nb,c,0.5\n", "", {"accuracy": 0.5}),
+        ("label,prediction\n-1,0\n0,0\n1,1\n", "", {"accuracy": 2 / 3}),
         ("label,prediction\n0,0\n1.0,1\n2,1\n", "", {"accuracy": 2 / 3}),
         ("label,p_0,p_1,p_2\n0,.8,.1,.1\n1,.1,.8,.1\n2,.5,.2,.3\n", "", {"accuracy": 2 / 3}),
         ("LABEL,P_NA,P_DE\nna,0.8,0.2\nde,0.6,0.4\n", "", {"accuracy": 0.5, "roc_auc_macro": 1}),
@@ -50,6 +51,25 @@ AUC_F1 = {"roc_auc": 0.75, "f1": 0.5}
 def test_each_kind_of_log(tmp_path, text, flags, expected):
     found = values(saved(tmp_path, text), *flags.split())
     assert {name: found.get(name) for name in expected} == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("last", "flags", "expected"),
+    [
+        ("other,1", "", {"balanced_accuracy": 2 / 3}),
+        ("2,1", "--metrics balanced_accuracy", {"balanced_accuracy": 2 / 3}),
+        ("2.5,0.5", "", {"mae": 2 / 200_001}),
+    ],
+)
+def test_the_kind_of_label_shows_late(tmp_path, last, flags, expected):
+    log = saved(tmp_path, "label,prediction\n" + "0,0\n1,1\n" * 100_000 + last + "\n")
+    found = values(log, *flags.split())
+    assert {name: found.get(name) for name in expected} == pytest.approx(expected)
+
+
+def test_minus_one_beside_zero_gets_a_warning(tmp_path):
+    result = run("report", saved(tmp_path, "label,score\n1,0.9\n0,0.2\n-1,0.5\n"))
+    assert (result.code, "both 0 and -1" in result.err) == (0, True)
 
 
 def test_logits_get_no_guessed_threshold(tmp_path):
@@ -118,6 +138,7 @@ def test_the_later_of_two_labels_wins(tmp_path):
     [
         (SCORED, "--score model", "no column 'model'. It has 'timestamp', 'country', 'label'"),
         (SCORED, "--by city", "no column 'city'"),
+        ("label,score,weight\n1,0.5,2\n", "--by weight", "another use"),
         (SCORED, "--weight w", "no column 'w'"),
         (SCORED, "--label-time known", "no column 'known'"),
         ("truth,score\n1,0.5\n", "", "no column 'label'. It has 'truth', 'score'. Name the"),
@@ -176,3 +197,12 @@ def test_as_a_process_on_a_pipe_in_an_ascii_locale():
     assert done.returncode == 0, done.stderr
     assert ",country,Côte,roc_auc," in done.stdout.decode()
     assert done.stderr.endswith(b"4 predictions: 4 came with a label.\n")
+
+
+def test_a_closed_pipe_is_no_open_alert(tmp_path):
+    log = saved(tmp_path, "label,score\n" + "1,0.5\n" * 2000)
+    command = [sys.executable, "-m", "streameval", "report", log, "--every", "1", "--format", "csv"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert b"Traceback" not in process.stderr.read()
+    assert process.returncode == 141

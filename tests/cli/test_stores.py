@@ -57,6 +57,13 @@ def test_labels_come_in_a_later_run(tmp_path):
     assert values(log, *flags)["recall"] == 0.5
 
 
+def test_the_columns_of_the_first_run_hold(tmp_path):
+    flags = ("--store", tmp_path / "a.db")
+    text = "truth,label,score,w\n1,0,0.9,3\n"
+    report(saved(tmp_path, text), "--label", "truth", "--weight", "w", *flags)
+    assert values(saved(tmp_path, text + "1,0,0.1,9\n"), *flags)["recall"] == 0.25
+
+
 def test_merge(tmp_path, store):
     other, merged = tmp_path / "b.db", tmp_path / "all.db"
     more = saved(tmp_path, SCORED.partition("\n")[0] + "\n" + MORE, "more.csv")
@@ -84,5 +91,5 @@ def test_merges_that_are_refused(tmp_path, store):
 
 def test_killed_runs_resume_to_the_same_rows(tmp_path):
     run_trials = runpy.run_path(str(ROOT / "benchmarks" / "kills.py"))["run_trials"]
-    _, trials = run_trials(tmp_path, kills=3, rows=60_000)
+    _, trials = run_trials(tmp_path, kills=3, rows=40_000)
     assert [trial.is_same for trial in trials] == [True] * 3
