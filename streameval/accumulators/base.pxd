@@ -9,7 +9,7 @@ cdef class Accumulator:
     cpdef int check(self, Event event) except -1
     cpdef int change(self, Event event, Index sign) except -1
     cpdef bint contains(self, Event event) except -1
-    cpdef int accept(self, Event event) except -1
+    cdef bint add_usual(self, double truth, double pred) except -1
     cpdef int add(self, Event event) except -1
     cpdef int remove(self, Event event) except -1
     cpdef bint holds(self, Event event) except -1

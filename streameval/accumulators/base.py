@@ -60,10 +60,9 @@ class Accumulator:
         """About how much memory the state takes."""
         raise NotImplementedError
 
-    def accept(self, event: Event) -> int:
-        """`check` and `add` in one, for an accumulator that is fed alone."""
-        self.check(event)
-        return self.change(event, 1) if event.weight != 0.0 else 0
+    def add_usual(self, truth: float, pred: float) -> bool:
+        """A short cut for two numbers of weight 1, not yet checked. False: nothing was done."""
+        return False
 
     def add(self, event: Event) -> int:
         return self.change(event, 1) if event.weight != 0.0 else 0

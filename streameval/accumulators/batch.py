@@ -87,7 +87,7 @@ class Batch:
             self.require(np.array(good)[column.codes], judge)
         return Coded(column.codes, [c if isinstance(c, str) else int(c) for c in column.classes])
 
-    def require(self, good: Array, judge: Any) -> None:
+    def require(self, good: Any, judge: Any) -> None:
         if not good.all():
             self.refuse(int(good.argmin()), judge)
 

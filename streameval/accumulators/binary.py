@@ -235,12 +235,20 @@ class BinaryCounts(Binary):
         self.cell_of(event)
         return 0
 
-    def accept(self, event: Event) -> int:
-        cell: Index = self.cell_of(event)
-        if event.weight != 0.0:
-            self.cells.put(cell, event.weight, 1)
-            self.n += 1
-        return 0
+    def add_usual(self, truth: float, pred: float) -> bool:
+        usual: Index = (self.pos_label is None) & ((truth == 1.0) | (truth == 0.0))
+        flagged: Index
+        if self.takes_scores:
+            usual &= pred - pred == 0.0
+            flagged = pred >= self.threshold
+        else:
+            usual &= (pred == 1.0) | (pred == 0.0)
+            flagged = pred > 0.5
+        if not usual:
+            return False
+        self.cells.units[2 * (truth > 0.5) + flagged] += 1
+        self.n += 1
+        return True
 
     def change(self, event: Event, sign: Index) -> int:
         self.cells.put(self.cell_of(event), event.weight, sign)

@@ -69,10 +69,10 @@ class ClassCounts(Accumulator):
         return 0
 
     def weights_of(self, pair: tuple[Any, ...]) -> ExactSums:
-        sums: ExactSums = self.weighted.get(pair)
-        if sums is None:
-            sums = self.weighted[pair] = ExactSums(3)
+        if pair not in self.weighted:
+            self.weighted[pair] = ExactSums(3)
             self.use(pair, 1)
+        sums: ExactSums = self.weighted[pair]
         return sums
 
     def change(self, event: Event, sign: Index) -> int:

@@ -1,6 +1,6 @@
 """What every multiclass accumulator asks of its classes and of its class scores."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -71,7 +71,9 @@ def score_matrix(
         return np.zeros(0, dtype=np.intp), np.zeros((0, 1)), [0]
     if not isinstance(column, ClassScores):
         batch.refuse(0, judge)
-    named = labels if column.classes is None else column.classes
+    named = column.classes or labels
+    if column.headers is not None:
+        named = _classes_of_frame(column.headers, labels)
     if named is None or len(named) != column.matrix.shape[1]:
         batch.refuse(0, judge)
     scored = [read_class(label, "prediction") for label in named]
@@ -107,3 +109,13 @@ def top_columns(batch: Batch, matrix: Array, judge: Any) -> Array:
     """`top_class` for each row of `score_matrix`."""
     batch.require(matrix.max(axis=1) > 0, judge)
     return np.asarray(matrix.argmax(axis=1))
+
+
+def _classes_of_frame(headers: Sequence[Any], labels: tuple[Any, ...] | None) -> Any:
+    """A frame's columns are `labels` in order, unless its headers name them in another."""
+    if labels is None:
+        return None
+    by_name = {f"{prefix}{label}": label for label in labels for prefix in ("p_", "")}
+    if list(headers) == list(range(len(headers))) or not set(map(str, headers)) <= set(by_name):
+        return labels
+    return [by_name[str(name)] for name in headers]

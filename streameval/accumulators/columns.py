@@ -19,11 +19,16 @@ class Coded(NamedTuple):
 
 
 class ClassScores(NamedTuple):
-    """One column of scores a class. `widths` counts the classes that each row really scored."""
+    """One column of scores a class.
+
+    `widths` counts the classes that each row really scored. `headers` are a frame's column names,
+    which may or may not be the classes.
+    """
 
     matrix: Array
     classes: Sequence[Any] | None = None
     widths: Array | None = None
+    headers: Sequence[Any] | None = None
 
 
 Column: TypeAlias = Array | Coded | ClassScores
@@ -34,6 +39,8 @@ def read_column(values: Any, role: str) -> Column:
         return values
     if isinstance(values, ClassScores):
         return values._replace(matrix=np.asarray(values.matrix, dtype=np.float64))
+    if hasattr(values, "columns"):
+        return _read_frame(values, role)
     if isinstance(values, str | bytes | Mapping | set) or not hasattr(values, "__iter__"):
         raise TypeError(
             f"the {role} column is a {type(values).__name__}. Pass a list or an array, "
@@ -71,13 +78,24 @@ def value_at(column: Column, row: int) -> Any:
     return column[row].item()
 
 
+def _read_frame(frame: Any, role: str) -> Column:
+    names = list(getattr(frame, "column_names", frame.columns))
+    columns = [read_column(frame[name], role) for name in names]
+    if len(columns) == 1:
+        return columns[0]
+    arrays = [column for column in columns if isinstance(column, np.ndarray)]
+    if role != "prediction" or not names or len(arrays) < len(names):
+        raise ValueError(f"the {role} column is a table of {names}. Pass one column of it.")
+    return ClassScores(np.column_stack(arrays).astype(np.float64), headers=names)
+
+
 def _is_arrow_backed(values: Any) -> bool:
     library = type(values).__module__.partition(".")[0]
     if library == "pandas":
         return (
             values.ndim == 1 and hasattr(values, "iloc") and not isinstance(values.dtype, np.dtype)
         )
-    return library in ("pyarrow", "polars") and not hasattr(values, "columns")
+    return library in ("pyarrow", "polars")
 
 
 def _read_arrow(values: Any, role: str) -> Column:

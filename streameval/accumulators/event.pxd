@@ -1,6 +1,6 @@
 cimport cython
 from libc.math cimport isfinite
-from streameval.accumulators.native cimport Int64
+from streameval.accumulators.native cimport Int64, is_plain_number, plain_number
 
 
 @cython.final

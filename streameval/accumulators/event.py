@@ -11,7 +11,7 @@ from streameval.accumulators.errors import bad_value
 if not cython.compiled:
     from math import isfinite
 
-    from streameval.accumulators.interpreted import Int64
+    from streameval.accumulators.interpreted import Int64, is_plain_number, plain_number
 
 # Squares of weights, which intervals need, must stay finite.
 MAX_WEIGHT = 1e100
@@ -40,19 +40,14 @@ class Event:
             self.truth_object = None
         if self.pred_object is not None:
             self.pred_object = None
-        # Comparing with both and then converting spares a branch that no CPU could predict.
-        if (y_true is True) | (y_true is False):
-            self.truth = y_true is True
-        elif isinstance(y_true, float) or (type(y_true) is int and -99999 < y_true < 99999):
-            self.truth = y_true
+        if is_plain_number(y_true):
+            self.truth = plain_number(y_true)
             if not isfinite(self.truth):
                 raise bad_value("truth", y_true, _MISSING)
         else:
             self.truth, self.truth_object = read_scalar(y_true, "truth")
-        if (y_pred is True) | (y_pred is False):
-            self.pred = y_pred is True
-        elif isinstance(y_pred, float) or (type(y_pred) is int and -99999 < y_pred < 99999):
-            self.pred = y_pred
+        if is_plain_number(y_pred):
+            self.pred = plain_number(y_pred)
             if not isfinite(self.pred):
                 raise bad_value("prediction", y_pred, _MISSING)
         else:
@@ -60,8 +55,6 @@ class Event:
         self.weight = w if type(w) is float else read_number(w, "weight")
         if not 0.0 <= self.weight <= LARGEST_WEIGHT:
             raise bad_value("weight", w, "is out of range. Pass a weight from 0 to 1e100.")
-        if not cython.compiled:
-            self.truth, self.pred = float(self.truth), float(self.pred)
         return 0
 
     def truth_class(self) -> Any:
@@ -105,7 +98,7 @@ def read_number(value: Any, role: str) -> Any:
     try:
         if not hasattr(value, "__float__") or isinstance(value, _NOT_NUMBERS):
             raise TypeError
-        if value is np.ma.masked or getattr(value, "ndim", 0):
+        if value is np.ma.masked or getattr(value, "ndim", 0) > 0:
             raise TypeError
         number = float(value)
     except (TypeError, ValueError, OverflowError):

@@ -20,6 +20,9 @@ cdef class ExactSums:
     cdef Doubles pairs
     cdef dict spills
     cpdef int add(self, Index at, double term) except -1
+    cdef int add_with_square(self, Index at, double term) except -1
+    cdef inline int add_inline(self, Index at, double term) except -1
+    cdef int add_long(self, Index at, double term) except -1
     cdef LongSum spill(self, Index at)
     cpdef object exact(self, Index at)
     cpdef double value(self, Index at) except? -1

@@ -95,8 +95,15 @@ class ExactSums:
         self.spills = None
 
     def add(self, at: Index, term: float) -> int:
+        return self.add_inline(at, term)
+
+    def add_with_square(self, at: Index, term: float) -> int:
+        self.add_inline(at, term)
+        return self.add_inline(at + 1, term * term)
+
+    def add_inline(self, at: Index, term: float) -> int:
         if abs(term) > 1e280:
-            return self.spill(at).add(term)
+            return self.add_long(at, term)
         # Knuth's two-sum, twice: what the first addition rounds away goes into the second.
         high: float = self.pairs[2 * at]
         low: float = self.pairs[2 * at + 1]
@@ -108,9 +115,10 @@ class ExactSums:
         taken = total - low
         error = (low - (total - taken)) + (error - taken)
         self.pairs[2 * at + 1] = total
-        if error != 0.0:
-            self.spill(at).add(error)
-        return 0
+        return self.add_long(at, error) if error != 0.0 else 0
+
+    def add_long(self, at: Index, term: float) -> int:
+        return self.spill(at).add(term)
 
     def spill(self, at: Index) -> LongSum:
         if self.spills is None:

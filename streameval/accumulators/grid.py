@@ -15,7 +15,8 @@ from streameval.accumulators.columns import Array
 # Blocks 0-2047 are positive exponents, 2048-4095 negative ones, and from 4096 those of 1 - score.
 _NEGATIVE, _MIRRORED = 2048, 4096
 _MANTISSA = (1 << 52) - 1
-# Bits dropped, by floor(log2(|exponent|)).
+# Bits dropped, by floor(log2(|exponent|)). Large scores keep more: precision is decided there.
+_LARGE_DROPS = np.array([0, 0, 0, 1, 2, 4, 6, 9, 12, 14, 15])
 _DROPS = np.array([0, 0, 1, 3, 4, 6, 8, 10, 12, 14, 15])
 
 
@@ -30,7 +31,7 @@ def _lay_out() -> tuple[Array, Array, Array]:
     for number, blocks in enumerate(regions):
         exponent = blocks % 2048 - 1023
         distance = np.where(exponent < 0, -exponent, exponent + 1)
-        drops.append(_DROPS[np.frexp(distance)[1] - 1])
+        drops.append((_LARGE_DROPS if number == 3 else _DROPS)[np.frexp(distance)[1] - 1])
         widths = np.int64(1) << (52 - drops[-1])
         # Each region is aligned at its end nearest to 1, where its widest blocks are.
         start = np.cumsum(widths) - widths + (number << 58)
@@ -58,4 +59,5 @@ def lowest_scores(positions: Array) -> Array:
     mantissa = np.where(blocks >= _NEGATIVE, _MANTISSA - mantissa, mantissa)
     size = ((blocks % 2048).astype(np.int64) << 52 | mantissa).view(np.float64)
     mirrored = 1 - np.floor(np.minimum(size, 0.5) * 2.0**53) / 2.0**53
-    return np.where(blocks >= _MIRRORED, mirrored, np.where(blocks >= _NEGATIVE, -size, size))
+    signed = np.where(blocks >= _NEGATIVE, -size, size)
+    return np.asarray(np.where(blocks >= _MIRRORED, mirrored, signed))

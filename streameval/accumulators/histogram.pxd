@@ -2,12 +2,13 @@ cimport cython
 from streameval.accumulators.exact cimport ExactSums
 from streameval.accumulators.native cimport (
     ByteColumn, DoubleColumn, Doubles, Index, Int32s, Int64, Int64Column, Word, Words,
-    bits_of, float_of, plain,
+    Int64s, bit_length, bits_of, float_of, plain,
 )
 from streameval.accumulators.scores cimport Scores
 from streameval.accumulators.wire cimport Reader, Writer
 
 cdef Words BLOCKS
+cdef DoubleColumn NO_SCORES
 cdef Word ALL_BITS, SIGN, MANTISSA, GOLDEN, MIXED, VACANT
 
 cdef Word position(double score) noexcept
@@ -23,6 +24,7 @@ cdef class ScoreHistogram(Scores):
     cdef Words records
     cdef Int32s slots
     cdef ExactSums weights
+    cdef object order
     cdef int allocate(self, Index capacity) except -1
     cdef inline Index slot_of(self, Word key) noexcept
     cdef inline Index claim(self, Word key, Word score_bits) except -1
@@ -31,5 +33,6 @@ cdef class ScoreHistogram(Scores):
     cdef int rebuild(self, Index level, Index capacity) except -1
     cdef int pour(self, Words records, Index used, ExactSums weights, Index level) except -1
     cdef int coarsen(self) except -1
+    cdef Index level_with(self, DoubleColumn scores, Index start) except -1
     cdef bint is_empty(self, Index at) except -1
     cdef inline Index add_known(self, ByteColumn sides, DoubleColumn scores, Index row) noexcept

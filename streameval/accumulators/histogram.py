@@ -23,14 +23,17 @@ if not cython.compiled:
         Index,
         Int64,
         Int64Column,
+        Int64s,
         Word,
         Words,
+        bit_length,
         bits_of,
         float_of,
         plain,
     )
 
 BLOCKS = plain(block_table())
+NO_SCORES = plain(np.zeros(0))
 ALL_BITS = 0xFFFFFFFFFFFFFFFF
 SIGN = 0x8000000000000000
 MANTISSA = 0x000FFFFFFFFFFFFF
@@ -69,6 +72,7 @@ class ScoreHistogram(Scores):
     """
 
     weights: Any
+    order: Any
 
     def __init__(self, spec: Any) -> None:
         Scores.__init__(self, spec)
@@ -87,7 +91,7 @@ class ScoreHistogram(Scores):
         self.hash_shift = 64 - slot_bits
         self.capacity = capacity
         self.used = self.occupied = 0
-        self.weights = None
+        self.weights = self.order = None
         return 0
 
     def slot_of(self, key: Word) -> Index:
@@ -157,8 +161,12 @@ class ScoreHistogram(Scores):
         return 0
 
     def coarsen(self) -> int:
-        """With one bin too many, rise to the first level at which two bins fall together."""
-        found = np.empty(self.occupied, dtype=np.uint64)
+        return self.rebuild(max(self.level_with(NO_SCORES, 0), 1), self.capacity)
+
+    def level_with(self, scores: DoubleColumn, start: Index) -> Index:
+        """A level that our bins and the scores from `start`, or the first of them, will need."""
+        stop: Index = min(len(scores), start + 4 * self.max_bins)
+        found = np.empty(self.occupied + stop - start, dtype=np.uint64)
         keys: Words = plain(found)
         count: Index = 0
         at: Index
@@ -168,15 +176,20 @@ class ScoreHistogram(Scores):
                     self.records[at] if self.level else position(float_of(self.records[at + 1]))
                 )
                 count += 1
+        for at in range(start, stop):
+            keys[count + at - start] = position(scores[at] + 0.0) >> self.level
         found.sort()
-        nearest: Word = ALL_BITS
-        for at in range(1, count):
-            nearest = min(nearest, keys[at] ^ keys[at - 1])
-        level: Index = self.level + 1
-        while nearest > 1:
-            nearest >>= 1
-            level += 1
-        return self.rebuild(level, self.capacity)
+        # Neighbours fall together once the level passes the highest bit in which they differ.
+        joins: Int64s = array("q", bytes(8 * 65))
+        length: Index
+        for at in range(1, len(keys)):
+            joins[bit_length(keys[at] ^ keys[at - 1])] += 1
+        count = len(keys) - joins[0]
+        length = 0
+        while count > self.max_bins:
+            length += 1
+            count -= joins[length]
+        return self.level + length
 
     def is_empty(self, at: Index) -> bool:
         if self.records[at + 2] or self.records[at + 3]:
@@ -204,6 +217,18 @@ class ScoreHistogram(Scores):
         elif self.occupied > self.max_bins:
             self.coarsen()
         return 0
+
+    def add_usual(self, truth: float, pred: float) -> bool:
+        if not (self.pos_label is None) & ((truth == 1.0) | (truth == 0.0)) & (pred - pred == 0.0):
+            return False
+        side: Index = truth > 0.5
+        at: Index = self.claim(bin_id(pred + 0.0, self.level), bits_of(pred + 0.0))
+        self.records[at + 2 + side] += 1
+        self.totals.units[side] += 1
+        self.n += 1
+        if self.occupied > self.max_bins:
+            self.coarsen()
+        return True
 
     def has(self, score: float, side: Index, weight: float) -> bool:
         at: Index = self.slots[self.slot_of(bin_id(score, self.level))]
@@ -241,8 +266,11 @@ class ScoreHistogram(Scores):
         row: Index = 0
         at: Index
         wanted: Index = min(self.occupied + size, self.max_bins + 1, self.occupied + 8192)
-        if wanted > self.capacity:
-            self.rebuild(self.level, max(wanted, min(self.capacity * 3 // 2, self.max_bins + 1)))
+        level: Index = self.level
+        if self.n == 0 and size > self.max_bins and prepared[2] is None:
+            level = self.level_with(scores, 0)
+        if wanted > self.capacity or level > self.level:
+            self.rebuild(level, max(wanted, min(self.capacity * 3 // 2, self.max_bins + 1)))
         if prepared[2] is not None:
             weights = plain(prepared[2])
             for row in range(size):
@@ -253,9 +281,9 @@ class ScoreHistogram(Scores):
                 at = self.claim(bin_id(scores[row] + 0.0, self.level), bits_of(scores[row] + 0.0))
                 self.records[at + 2 + (sides[row] != 0)] += 1
                 if self.occupied > self.max_bins:
-                    self.coarsen()
+                    self.rebuild(max(self.level_with(scores, row), 1), self.capacity)
                 row = self.add_known(sides, scores, row + 1)
-            at = np.count_nonzero(prepared[0])
+            at = int(np.count_nonzero(prepared[0]))
             self.totals.units[0] += size - at
             self.totals.units[1] += at
             self.n += size
@@ -273,11 +301,13 @@ class ScoreHistogram(Scores):
 
     def ordered(self) -> Any:
         """The numbers of the occupied records, lowest scores first."""
-        table = np.asarray(self.records).reshape(-1, 4)[1 : self.used + 1]
-        order = table[:, 0].argsort()
-        if self.occupied < self.used:
-            order = order[table[order, 1] != VACANT]
-        return (order + 1).astype(np.int64, copy=False)
+        table = np.asarray(self.records).reshape(-1, 4)
+        # A record keeps its id and number until the next rebuild, so an order stays good.
+        if self.order is None or len(self.order) != self.used:
+            self.order = table[1 : self.used + 1, 0].argsort().astype(np.int64, copy=False) + 1
+        return (
+            self.order if self.occupied == self.used else self.order[table[self.order, 1] != VACANT]
+        )
 
     def bins(self) -> Any:
         numbers = self.ordered()
@@ -376,6 +406,7 @@ class ScoreHistogram(Scores):
                 raise damaged("bins do not add up")
         if negatives or positives or (weighted and not self.weights_add_up()):
             raise damaged("bins do not add up")
+        self.order = np.arange(1, size + 1, dtype=np.int64)
 
     def weights_add_up(self) -> Any:
         sums = self.weight_sums().values().reshape(-1, 2)
@@ -385,4 +416,4 @@ class ScoreHistogram(Scores):
 
     def nbytes(self) -> Any:
         weights = 0 if self.weights is None else self.weights.nbytes()
-        return 1300 + 32 * self.capacity + 4 * self.slot_mask + weights
+        return 1300 + 40 * self.capacity + 4 * self.slot_mask + weights

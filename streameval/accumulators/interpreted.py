@@ -26,3 +26,16 @@ def float_of(bits: int) -> float:
 def plain(array: Any) -> Any:
     """A view whose items are Python numbers, which neither overflow nor warn as numpy's do."""
     return memoryview(array)
+
+
+def is_plain_number(value: Any) -> bool:
+    """A bool, a float (perhaps not finite) or a small int."""
+    return isinstance(value, bool | float) or (type(value) is int and -99999 < value < 99999)
+
+
+def plain_number(value: Any) -> float:
+    return float(value)
+
+
+def bit_length(value: int) -> int:
+    return value.bit_length()

@@ -1,4 +1,6 @@
 # C types and bit casts. interpreted.py gives the same names their Python meaning.
+from cpython.float cimport PyFloat_AS_DOUBLE
+from cpython.long cimport PyLong_AsLongAndOverflow
 from libc.string cimport memcpy
 
 ctypedef Py_ssize_t Index
@@ -27,3 +29,27 @@ cdef inline double float_of(Word bits) noexcept:
 
 cdef inline object plain(object array):
     return array
+
+
+cdef inline bint is_plain_number(object value) noexcept:
+    cdef int overflow
+    if type(value) is int:
+        return -99999 < PyLong_AsLongAndOverflow(value, &overflow) < 99999 and not overflow
+    return (value is True) | (value is False) or isinstance(value, float)
+
+
+cdef inline double plain_number(object value) noexcept:
+    cdef int overflow
+    cdef int is_true = value is True
+    # Testing for both and then converting spares a branch that no CPU could predict.
+    if is_true | (value is False):
+        return is_true
+    if type(value) is int:
+        return PyLong_AsLongAndOverflow(value, &overflow)
+    return PyFloat_AS_DOUBLE(value)
+
+
+cdef inline Index bit_length(Word value) noexcept:
+    # A double's exponent gives it, once the bit below the highest is cleared so it cannot round up.
+    cdef double highest = <long long>((value & ~(value >> 1)) >> 1)
+    return (bits_of(highest) >> 52) - 1021 if value > 1 else value

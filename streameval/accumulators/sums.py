@@ -9,7 +9,7 @@ import numpy as np
 
 from streameval.accumulators.binary import Binary, Cells
 from streameval.accumulators.columns import ClassScores
-from streameval.accumulators.errors import bad_value
+from streameval.accumulators.errors import bad_value, damaged
 from streameval.accumulators.event import Event
 from streameval.accumulators.exact import ExactSums, to_exact
 from streameval.accumulators.probabilities import not_a_probability, reduce_batch, reduce_event
@@ -204,6 +204,17 @@ class Losses(Sums):
             self.sums.add(2, sign)
         return 0
 
+    def add_usual(self, truth: float, pred: float) -> bool:
+        if self.loss > SIGNED:
+            return False
+        loss: float = self.loss_of(truth, pred)
+        if not loss * loss < LARGEST:
+            return False
+        self.sums.add_with_square(0, loss)
+        self.totals.units[0] += 1
+        self.n += 1
+        return True
+
     def has(self, truth: float, pred: float, weight: float) -> bool:
         if self.loss == PERCENT and truth == 0.0:
             return self.sums.value(2) > 0.0
@@ -211,6 +222,11 @@ class Losses(Sums):
         if self.loss != SIGNED and self.sums.compare(0, term) < 0:
             return False
         return self.sums.compare(1, capped(term * term)) >= 0
+
+    def read(self, reader: Reader) -> None:
+        Sums.read(self, reader)
+        if self.loss != SIGNED and (self.sums.values() < 0).any():
+            raise damaged("a sum of losses is negative")
 
 
 class Moments(Sums):

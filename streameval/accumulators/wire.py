@@ -12,26 +12,41 @@ if not cython.compiled:
 
 class Writer:
     def __init__(self) -> None:
-        self.data = bytearray()
+        self.data = bytearray(64)
+        self.at = 0
+
+    def reserve(self, size: Index) -> int:
+        if self.at + size > len(self.data):
+            self.data += bytes(self.at + size)
+        return 0
 
     def count(self, value: Word) -> int:
+        self.reserve(10)
+        data: bytearray = self.data
+        at: Index = self.at
         while value >= 128:
-            self.data.append((value & 127) | 128)
+            data[at] = (value & 127) | 128
             value >>= 7
-        self.data.append(value)
+            at += 1
+        data[at] = value & 127
+        self.at = at + 1
         return 0
 
     def number(self, value: float) -> int:
+        self.reserve(8)
+        data: bytearray = self.data
         bits: Word = bits_of(value)
-        _: Index
-        for _ in range(8):
-            self.data.append(bits & 255)
+        at: Index
+        for at in range(self.at, self.at + 8):
+            data[at] = bits & 255
             bits >>= 8
+        self.at += 8
         return 0
 
     def blob(self, value: bytes) -> int:
         self.count(len(value))
-        self.data.extend(value)
+        self.data[self.at : self.at + len(value)] = value
+        self.at += len(value)
         return 0
 
     def label(self, value: Any) -> None:
@@ -39,7 +54,7 @@ class Writer:
         self.blob(str(value).encode("utf-8", "surrogatepass"))
 
     def finish(self) -> bytes:
-        return bytes(self.data)
+        return bytes(memoryview(self.data)[: self.at])
 
 
 class Reader:

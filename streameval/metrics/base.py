@@ -53,6 +53,10 @@ class Evaluator(Sink):
     def _blank(self) -> Self:
         raise NotImplementedError
 
+    def _check_plain(self) -> None:
+        """Refuse if the state's weights mean something only beside their window."""
+        raise NotImplementedError
+
     def _settings(self) -> Any:
         """What must be equal for a merge."""
         raise NotImplementedError
@@ -91,6 +95,7 @@ class Evaluator(Sink):
                 f"cannot merge {other._settings()} into {self._settings()}. "
                 "Create both with the same arguments."
             )
+        other._check_plain()
         self._merge_state(other)
         return self
 
@@ -133,13 +138,20 @@ class Metric(Evaluator):
         return twin
 
     def _blank(self) -> Self:
-        return self._rebind(State([self._spec]))
+        twin = self._rebind(State([self._spec]))
+        twin._unit = 1.0
+        return twin
+
+    def _check_plain(self) -> None:
+        if self._unit != 1:
+            raise TypeError("this is a view of a Fading window. Save or merge the window itself.")
 
     def _exact(self) -> Self:
         """An empty twin that sketches nothing."""
         if self._spec.max_bins is None:
             return self._blank()
-        return type(self)(**self._arguments | {"max_bins": None}, name=self._name)
+        arguments: dict[str, Any] = self._arguments | {"max_bins": None}
+        return type(self)(**arguments, name=self._name)
 
     @property
     def name(self) -> str:
@@ -170,6 +182,7 @@ class Metric(Evaluator):
         return f"{type(self).__name__}({', '.join(given)})"
 
     def to_bytes(self) -> bytes:
+        self._check_plain()
         with self._lock:
             payload = self._subject.dump()
         return seal({"type": "metric", "metric": self._describe()}, payload)

@@ -23,6 +23,7 @@ class Metrics(Evaluator):
         state = State([metric._spec for metric in members])
         dumps: dict[Any, bytes] = {}
         for metric in members:
+            metric._check_plain()
             with metric._lock:
                 held = metric._subject.copy()
             if metric._spec not in dumps:
@@ -53,6 +54,10 @@ class Metrics(Evaluator):
     def _exact(self) -> Self:
         return type(self)(metric._exact() for metric in self)
 
+    def _check_plain(self) -> None:
+        for metric in self:
+            metric._check_plain()
+
     def __iter__(self) -> Iterator[Metric]:
         return iter(self._members.values())
 
@@ -80,6 +85,7 @@ class Metrics(Evaluator):
         return [metric._describe() for metric in self]
 
     def to_bytes(self) -> bytes:
+        self._check_plain()
         with self._lock:
             payload = self._state.dump()
         return seal({"type": "metrics", "metrics": self._describe()}, payload)

@@ -58,7 +58,9 @@ def running(weights: Array) -> Array:
 
 
 def shares(part: Array, whole: Any, undefined: float = math.nan) -> Array:
-    return np.divide(part, whole, out=np.full(part.shape, undefined), where=whole > 0)
+    result = np.full(part.shape, undefined)
+    np.divide(part, whole, out=result, where=whole > 0)
+    return result
 
 
 def rates(totals: Array) -> Array:

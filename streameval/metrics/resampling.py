@@ -13,7 +13,7 @@ from streameval.metrics.curves import running
 # Takes running true and false positives along the last axis, and reduces that axis.
 CurveFormula: TypeAlias = Callable[[Array, Array], Any]
 _DRAWS = 200
-_NEAR = np.unique(np.geomspace(1, 2**22, 40).astype(np.int64))
+_NEAR = np.array(sorted({int(1.5**power) for power in range(40)}))
 _EVEN = np.linspace(0, 1, 17)
 
 
@@ -49,7 +49,10 @@ def _bootstrap(formula: CurveFormula, tp: Array, fp: Array, bins: Bins, pivot: i
         spread = np.sqrt(typical / np.maximum(weights, max(typical, 1e-300))) / 3
         factor = np.maximum(1 - spread * spread + spread * noise[:, : len(weights)], 0.01)
         drawn.append(running((weights * factor * factor * factor)[:, ::-1]))
-    return float(np.var(formula(drawn[1], drawn[0]), ddof=1))
+    values = formula(drawn[1], drawn[0])
+    # The best of many thresholds looks better than it is, by about twice what resampling adds.
+    bias = 2 * max(values.mean() - formula(tp, fp), 0.0)
+    return float(np.var(values, ddof=1) + bias * bias)
 
 
 @cache

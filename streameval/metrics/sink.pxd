@@ -2,6 +2,9 @@ from streameval.accumulators.base cimport Accumulator
 from streameval.accumulators.event cimport Event
 from streameval.accumulators.lock cimport Lock
 from streameval.accumulators.state cimport State
+from streameval.accumulators.native cimport is_plain_number, plain_number
+
+cdef object _ONE
 
 
 cdef class Sink:
@@ -11,4 +14,5 @@ cdef class Sink:
     cdef public object _shortcut
     cdef Accumulator _only
     cdef Event _event
+    cdef int _update(self, object y_true, object y_pred, object w) except -1
     cdef int _check_writable(self) except -1

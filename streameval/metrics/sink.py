@@ -4,11 +4,17 @@ from __future__ import annotations
 
 from typing import Any
 
-from streameval.accumulators.base import Accumulator
+import cython
+
 from streameval.accumulators.batch import Batch
 from streameval.accumulators.event import Event
 from streameval.accumulators.lock import Lock
 from streameval.accumulators.state import State
+
+if not cython.compiled:
+    from streameval.accumulators.interpreted import is_plain_number, plain_number
+
+_ONE = 1.0
 
 
 class Sink:
@@ -22,7 +28,7 @@ class Sink:
         """With the lock of the state's owner, this becomes a view that cannot be updated."""
         self._state = state
         self._subject = subject
-        self._only = state.parts[0] if len(state.parts) == 1 else None
+        self._only = state.parts[0] if len(state.parts) == 1 and owner is None else None
         self._lock = Lock() if owner is None else owner
         self._event = Event() if owner is None else None
         self._shortcut = None
@@ -35,20 +41,35 @@ class Sink:
             raise TypeError("this is a view into a bundle or window. Update that, or a copy.")
         return 0
 
-    def update(self, y_true: Any, y_pred: Any, w: Any = 1.0) -> None:
+    def update(self, y_true: Any, y_pred: Any, w: Any = _ONE) -> None:
         """Count one event. A refused event changes nothing."""
-        event: Event = self._event
-        only: Accumulator = self._only
-        if event is None:
-            self._check_writable()
+        if (
+            w is _ONE
+            and self._only is not None
+            and is_plain_number(y_true)
+            and is_plain_number(y_pred)
+        ):
+            if cython.compiled and not self._lock.held:
+                self._lock.held = True  # spares two calls into another module
+            else:
+                self._lock.enter()
+            try:
+                if self._only.add_usual(plain_number(y_true), plain_number(y_pred)):
+                    return
+            finally:
+                if cython.compiled:
+                    self._lock.held = False
+                else:
+                    self._lock.leave()
+        self._update(y_true, y_pred, w)
+
+    def _update(self, y_true: Any, y_pred: Any, w: Any) -> int:
+        self._check_writable()
         self._lock.enter()
         try:
-            event.read(y_true, y_pred, w)
-            if only is not None:
-                only.accept(event)
-            else:
-                self._state.check(event)
-                self._state.add(event)
+            self._event.read(y_true, y_pred, w)
+            self._state.check(self._event)
+            return self._state.add(self._event)
         finally:
             self._lock.leave()
 
