@@ -1,7 +1,20 @@
 """Which of two models is better, and whether the data can tell."""
 
+from streameval.compare.comparison import Comparison, delong, mcnemar
+from streameval.compare.folds import k_fold
 from streameval.compare.result import Result
 from streameval.compare.samples import equal_variance, friedman, paired_t, wilcoxon
 from streameval.compare.serial import across_buckets
 
-__all__ = ["Result", "across_buckets", "equal_variance", "friedman", "paired_t", "wilcoxon"]
+__all__ = [
+    "Comparison",
+    "Result",
+    "across_buckets",
+    "delong",
+    "equal_variance",
+    "friedman",
+    "k_fold",
+    "mcnemar",
+    "paired_t",
+    "wilcoxon",
+]

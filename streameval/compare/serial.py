@@ -86,7 +86,9 @@ def _variance_by_wave(waves: Floats) -> Floats:
     n = waves.shape[1]
     overlap = np.fft.irfft(np.abs(np.fft.rfft(waves, 2 * n)) ** 2)[:, :n]  # of a wave, by lag
     shapes = [np.ones(len(waves))]
-    for memory in np.geomspace(max(1.0, n / _WAVES / 2), n, _MEMORIES):
+    # Drift as slow as the whole series cannot be told from a lead; allowing for it hides both.
+    longest = max(min(n, _ENOUGH_BUCKETS), n / 6)
+    for memory in np.geomspace(max(1.0, n / _WAVES / 2), longest, _MEMORIES):
         drift = 2 * overlap @ np.exp(-np.arange(n) / memory) - 1
         shapes += [1 + ratio * drift / drift[-1] for ratio in _DRIFT_TO_NOISE]
     return np.array(shapes)

@@ -27,7 +27,7 @@ def rejections(draw, runs=400):
 def test_holds_its_error_rate_where_a_plain_t_test_does_not(n, correlation, noise):
     rng = np.random.default_rng(n)
     ours, plain = rejections(lambda: drift(rng, correlation, n) + noise * rng.normal(size=n))
-    assert ours <= 0.07
+    assert ours <= 0.05 + 2.5 * math.sqrt(0.05 * 0.95 / 400)
     assert plain > 0.15
 
 

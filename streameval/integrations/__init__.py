@@ -1,0 +1,1 @@
+"""Adapters to other libraries. Each loads its library only when it is imported."""
