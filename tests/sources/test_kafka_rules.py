@@ -59,6 +59,13 @@ def test_sasl_and_tls_settings_reach_the_client(monkeypatch, tmp_path):
         KafkaSource(Monitor("roc_auc"), **table)
 
 
+def test_a_store_keeps_to_its_shard():
+    monitor = Monitor("roc_auc")
+    KafkaSource(monitor, predictions="scores", client=CLIENT, shard="1/2")
+    with pytest.raises(ValueError, match="has read shard 1/2"):
+        KafkaSource(monitor, predictions="scores", client=CLIENT)
+
+
 def test_a_missing_extra_gives_the_command():
     code = "import sys; sys.modules['confluent_kafka'] = None; import streameval.sources.kafka"
     failed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)

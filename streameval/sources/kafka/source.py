@@ -63,6 +63,7 @@ class KafkaSource:
         check_columns(monitor, self._settings.columns)
         if self._settings.labels and monitor.settings.label_wait is None:
             raise ValueError("labels on a topic of their own need label_wait, such as '3d'.")
+        self._claim_shard()
         self._partitions: dict[tuple[str, int], Partition] = {}
         self._connected_since: float | None = None
         self._discovery_due = 0.0
@@ -96,6 +97,17 @@ class KafkaSource:
         finally:
             self._outage = "the Kafka reader has stopped."
             self._publish()
+
+    def _claim_shard(self) -> None:
+        """Under another split, a partition would be counted in two stores."""
+        records, shard = self._monitor._records, "{}/{}".format(*self._settings.shard)
+        with self._monitor.transaction():
+            if (stored := records.get("kafka", "shard", shard)) != shard:
+                raise ValueError(
+                    f"the store has read shard {stored}, and shard is now {shard}. Name a new "
+                    "store or, for a single reader, start from a merge of the stores."
+                )
+            records.put("kafka", "shard", shard)
 
     def _take(self, broker: Broker, messages: list[Any]) -> None:
         by_topic: dict[str, list[Any]] = {}

@@ -1,0 +1,79 @@
+"""What the sizing of a deployment rests on: the size of a cell, and CPU time for each step.
+
+    python benchmarks/sizing.py
+
+The job: ROC AUC + average precision + F1 on unrounded scores, a tenth of them positive.
+"""
+
+import argparse
+import time
+
+import numpy as np
+import pyarrow as pa
+
+from streameval import Monitor
+from streameval.monitor.partials import Plan
+
+METRICS = ["roc_auc", "average_precision", "f1"]
+START = 1_735_689_600  # 2025-01-01
+
+
+def make_log(size: int, slices: int = 1) -> pa.Table:
+    """A minute of traffic."""
+    random = np.random.default_rng(0)
+    labels = (random.random(size) < 0.1).astype(np.int8)
+    names = pa.array([f"s{n}" for n in range(slices)])
+    return pa.table(
+        {
+            "timestamp": pa.array(START + np.arange(size) * 60 // size, pa.timestamp("s", "UTC")),
+            "label": labels,
+            "score": 1 / (1 + np.exp(2 - 1.5 * labels - random.normal(size=size))),
+            "segment": names.take(random.integers(slices, size=size)),
+        }
+    )
+
+
+def cpu_seconds(job, *arguments) -> float:
+    times = []
+    for _ in range(3):
+        started = time.process_time()
+        job(*arguments)
+        times.append(time.process_time() - started)
+    return min(times)
+
+
+def cell_sizes(largest: int) -> None:
+    plans = {
+        "ranking": Plan(METRICS, threshold=0.5),
+        "ranking, max_bins=512": Plan(METRICS, threshold=0.5, max_bins=512),
+        "mae + rmse + r2": Plan(["mae", "rmse", "r2"]),
+    }
+    for title, plan in plans.items():
+        for size in (100, 1_000, 10_000, largest):
+            log = make_log(size)
+            monitor = Monitor(plan.settings.metrics, max_bins=plan.settings.max_bins)
+            monitor.update_many(log)
+            [cell] = monitor._history.read().values()
+            saved, live = len(cell.dump()) / 1e3, cell.nbytes() / 1e3
+            print(f"{title:22} {size:10,} events: {saved:5.1f} kB saved, {live:5.0f} kB live")
+
+
+def step_costs(size: int) -> None:
+    plan = Plan(METRICS, threshold=0.5, every="1m", by="segment")
+    for slices in (10, 100):
+        tables = make_log(size, slices).to_batches(250_000)
+        seconds, partials = cpu_seconds(plan.split, tables), plan.split(tables).partials
+        megabytes = sum(len(partial.state) for partial in partials) / 1e6
+        print(f"{slices} slices: {size / seconds:,.0f} events/s into {megabytes:.1f} MB of states")
+    full = partials[0]
+    merging = cpu_seconds(plan.merge, [full.state] * 100) / 100
+    print(f"load and merge a full state: {merging * 1e6:,.0f} us")
+    print(f"its rows: {cpu_seconds(plan.rows, full) * 1e6:,.0f} us")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--events", type=int, default=1_000_000)
+    events = parser.parse_args().events
+    cell_sizes(events)
+    step_costs(events)

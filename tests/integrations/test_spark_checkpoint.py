@@ -1,0 +1,56 @@
+"""What Spark keeps on our behalf. These need no Java."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from streameval.integrations.spark.checkpoint import Checkpointed
+from streameval.integrations.spark.store import is_repeat
+from streameval.metrics.saved import seal, unseal
+from streameval.monitor.partials import Partial, Plan
+
+# Holds (label, score) = (1, 0.9), (0, 0.6), (1, 0.4), (0, 0.1), (none, 0.3). Never rewrite it.
+SAVED = Path(__file__).with_name("spark_cell_v1.bin").read_bytes()
+METRICS = ["roc_auc", "f1", "brier"]
+SETTINGS = {"every": "1h", "by": "country", "threshold": 0.5, "label_wait": "10m"}
+
+
+def test_format_1_is_still_read():
+    plan = Plan([*METRICS, "average_precision"], **SETTINGS | {"label_wait": "1h"})
+    cell = Checkpointed(plan).unpack(SAVED)
+    rows = plan.rows(Partial(0, 3_600_000_000, "score", None, None, cell))
+    assert [row["value"] for row in rows] == pytest.approx([0.75, 0.5, 0.185, 5 / 6])
+    assert (rows[0]["n"], rows[0]["n_positive"], rows[0]["n_unlabelled"]) == (4, 2, 1)
+
+
+@pytest.mark.parametrize("change", [{"threshold": 0.6}, {"every": "2h"}, {"by": "device"}])
+def test_other_settings_are_refused(change):
+    with pytest.raises(ValueError, match="new checkpointLocation"):
+        Checkpointed(Plan(METRICS, **SETTINGS | change)).unpack(SAVED)
+
+
+def test_a_newer_format_and_damage_are_refused():
+    reader, (header, cell) = Checkpointed(Plan(METRICS, **SETTINGS)), unseal(SAVED)
+    with pytest.raises(ValueError, match="Upgrade"):
+        reader.unpack(seal(header | {"format": 2}, cell))
+    with pytest.raises(ValueError, match="checksum"):
+        reader.unpack(SAVED[:-9] + bytes([SAVED[-9] ^ 1]) + SAVED[-8:])
+
+
+def test_a_store_takes_micro_batches_in_turn():
+    def at(batch):
+        return {"format": 1, "query": "q", "batch": batch}
+
+    assert not is_repeat("m.db", None, at(0)) and not is_repeat("m.db", at(4), at(5))
+    assert is_repeat("m.db", at(4), at(4))
+    for stored, batch in [(None, 1), (at(4), 6), (at(4), 0)]:
+        with pytest.raises(ValueError, match="belong together"):
+            is_repeat("m.db", stored, at(batch))
+
+
+def test_a_missing_extra_gives_the_command():
+    code = "import sys; sys.modules['pyspark'] = None; import streameval.integrations.spark"
+    failed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert 'pip install ".[spark]"' in failed.stderr
