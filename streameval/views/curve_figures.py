@@ -26,7 +26,7 @@ class Layer(NamedTuple):
 
 def roc_figure(layers: list[Layer], *, log: bool = False) -> Json:
     """Each layer's data has `fpr`, `tpr` and `thresholds`."""
-    hover = "recall %{y:.3f} at FPR %{x:.3~g}<br>threshold %{customdata:.6~g}"
+    hover = "recall %{y:.3f} at FPR %{x:.3~g}<br>%{customdata}"
     traces = []
     for name, colour, curve in layers:
         points = zip(curve["fpr"], curve["tpr"], curve["thresholds"], strict=True)
@@ -36,27 +36,30 @@ def roc_figure(layers: list[Layer], *, log: bool = False) -> Json:
         least = min((rate for trace in traces for rate in trace["x"] if rate), default=0.1)
         decades = max(1, math.ceil(-math.log10(least)))
         chance = np.logspace(-decades, 0, 40)
-        x |= {"type": "log", "range": [-decades, 0.02], "dtick": 1, "tickformat": "~g"}
+        x |= {"type": "log", "range": [-decades, 0.02], "dtick": 1, "tickformat": "~%"}
     diagonal = guide(rounded(chance), rounded(chance))
     return figure([diagonal, *traces], x, axis("Recall", range=_UNIT))
 
 
 def pr_figure(layers: list[Layer]) -> Json:
     """Each layer's data has `precision`, `recall` and `thresholds`."""
-    hover = "precision %{y:.3f} at recall %{x:.3f}<br>threshold %{customdata:.6~g}"
+    hover = "precision %{y:.3f} at recall %{x:.3f}<br>%{customdata}"
     traces = []
     for name, colour, curve in layers:
         points = zip(curve["recall"], curve["precision"], curve["thresholds"], strict=True)
-        # Flagging nothing has no precision; its conventional 1 would draw a line that is not there.
+        # Drawn as the steps that average precision adds up. Flagging nothing has no precision,
+        # and its conventional 1 would show a rise that is not there.
         measured = [point for point in points if point[2] is not None]
-        trace = _curve(measured, name, colour, hover)
-        traces.append(trace | ({"mode": "lines+markers"} if len(measured) < 12 else {}))
+        start = [(0.0, precision, None) for _, precision, _ in measured[-1:]]
+        traces.append(_curve([*measured, *start], name, colour, hover))
+        traces[-1]["line"]["shape"] = "hv"
     return figure(traces, axis("Recall", range=_UNIT), axis("Precision", range=_UNIT))
 
 
 def _curve(points: list[tuple[Any, Any, Any]], name: str, colour: str, hover: str) -> Json:
     x, y, thresholds = ([point[at] for point in points] for at in range(3))
-    return line(rounded(x), rounded(y), name, colour, customdata=thresholds, hovertemplate=hover)
+    notes = ["nothing flagged" if at is None else f"threshold {at:.7g}" for at in thresholds]
+    return line(rounded(x), rounded(y), name, colour, customdata=notes, hovertemplate=hover)
 
 
 def calibration_figure(layers: list[Layer]) -> Json:

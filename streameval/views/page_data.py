@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from streameval.monitor import Monitor
 
 _MOST_ALERTS = 200
+_ONE_BUCKET = "All events are in one bucket. To see change over time, set a size: --every 1d."
 
 
 def page_data(monitor: Monitor, *, step: str | None = None, period: str | None = None) -> Json:
@@ -90,6 +91,8 @@ class Page:
         note = f"All traffic, in steps of {step}{unit}."
         if sliding:
             note = f"All traffic, over the {self._window}{unit} up to each point."
+        elif step != self.steps.offered[0]:
+            note += " The first and last can be partly empty."
         if is_cut:
             note += " Only the latest steps are shown."
         return {"step": step, "note": note, "cards": cards}
@@ -138,7 +141,7 @@ class Page:
         if not self._counts["predictions"]:
             state, message = "too_little_data", "No predictions have been counted yet."
         elif not has_buckets(self._settings):
-            message = "This is one bucket for everything. To judge change, give every, such as 1d."
+            message = _ONE_BUCKET
         elif self._is_excerpt:
             message += " This covers all the buckets, not only those shown below."
         return {"state": state, "message": message, "open": self._verdict["open"]}

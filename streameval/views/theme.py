@@ -41,6 +41,7 @@ def figure(traces: list[Json], x: Json, y: Json, **layout: Any) -> Json:
         "plot_bgcolor": "white",
         "margin": {"l": 48, "r": 12, "t": 28, "b": 28},
         "legend": {"orientation": "h", "x": 1, "xanchor": "right", "y": 1, "yanchor": "bottom"},
+        "showlegend": sum(trace.get("showlegend", True) for trace in traces) > 1,
         "hoverlabel": {
             "bgcolor": "white",
             "bordercolor": GREY,

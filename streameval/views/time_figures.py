@@ -26,6 +26,11 @@ def _place(edge: Any) -> Any:
     return _OFFSET.sub("", edge).removesuffix("T00:00:00") if isinstance(edge, str) else edge
 
 
+def _group(name: str) -> str:
+    """plotly keys an object by this, where a bare "__proto__" would do harm."""
+    return f"line {name}"
+
+
 class TimeFigures:
     """`rows` are those of all traffic. A step is drawn at its start, and a window at its end."""
 
@@ -71,6 +76,7 @@ class TimeFigures:
 
     def _metric(self, metric: str, lines: dict[Any, dict[Any, Row]]) -> Json:
         bands, traces = [], []
+        extents: list[float] = []
         for at, ((model, label), rows) in enumerate(list(lines.items())[:MOST_CLASSES]):
             name, colour = self._key(model)
             if label is not None:
@@ -80,6 +86,7 @@ class TimeFigures:
             value, low, high = (
                 rounded(row and row[key] for row in found) for key in ("value", "low", "high")
             )
+            extents += _extent(value, low, high)
             hover = "%{y:.4~g}, n %{customdata[2]:,}"
             if any(end is not None for end in low):
                 bands.append(self._band(low, high, name, colour))
@@ -87,7 +94,10 @@ class TimeFigures:
             details = [[a, b, row and row["n"]] for a, b, row in zip(low, high, found, strict=True)]
             traces.append(self._line(value, name, colour, hover) | {"customdata": details})
         alerts = [alert for alert in self._alerts if alert["metric"] == metric]
-        return self._figure([*bands, *traces], axis(), alerts, legend=len(lines) > 1)
+        y = axis()
+        if extents and (room := (max(extents) - min(extents)) / 10):
+            y["range"] = rounded([min(extents) - room / 2, max(extents) + 1.3 * room])
+        return self._figure([*bands, *traces], y, alerts, legend=len(lines) > 1)
 
     def _volume(self, traffic: dict[str, dict[Any, Row]]) -> Json:
         def predictions(row: Row | None) -> int:
@@ -127,7 +137,7 @@ class TimeFigures:
         return literal(model), series_colour(self._models.index(model))
 
     def _line(self, values: list[Any], name: str, colour: str, hover: str) -> Json:
-        trace = line(self._x, values, name, colour, hovertemplate=hover, legendgroup=name)
+        trace = line(self._x, values, name, colour, hovertemplate=hover, legendgroup=_group(name))
         trace["line"]["width"] = 1.8 if len(values) < 150 else 1.2
         padded = [None, *values, None]
         alone = [
@@ -152,7 +162,7 @@ class TimeFigures:
                 x += [*places, *places[::-1], None]
                 y += [*highs, *lows[::-1], None]
         look = {"fill": "toself", "fillcolor": faded(colour, 0.17), "line": {"width": 0}}
-        hidden = {"hoverinfo": "skip", "showlegend": False, "legendgroup": name}
+        hidden = {"hoverinfo": "skip", "showlegend": False, "legendgroup": _group(name)}
         return line(x, y, name, colour) | look | hidden
 
     def _figure(self, traces: list[Json], y: Json, alerts: list[Json], legend: bool) -> Json:
@@ -219,6 +229,17 @@ class TimeFigures:
             "cliponaxis": False,
             "showlegend": False,
         }
+
+
+def _extent(*columns: list[Any]) -> list[float]:
+    """All values and most intervals, so that one nearly empty step cannot flatten a chart."""
+    values, lows, highs = (sorted(v for v in column if v is not None) for column in columns)
+    return [
+        *values[:1],
+        *values[-1:],
+        *lows[len(lows) // 8 :][:1],
+        *highs[::-1][len(highs) // 8 :][:1],
+    ]
 
 
 def _wrapped(message: str) -> str:

@@ -3,19 +3,21 @@
 const UNDEFINED = "–";
 
 function formatValue(value) {
-  if (value === null) return UNDEFINED;
-  const size = Math.abs(value);
-  if (size !== 0 && (size < 1e-4 || size >= 1e9)) return value.toExponential(2);
-  if (size !== 0 && size < 0.01) return value.toPrecision(2);
-  // 0.9996 is not perfect, and must not read as 1.000.
-  if (size > 0.999 && size < 1) return (Math.trunc(value * 1e5) / 1e5).toFixed(5);
+  return value === null ? UNDEFINED : `${value < 0 ? "−" : ""}${formatSize(Math.abs(value))}`;
+}
+
+function formatSize(size) {
+  if (size !== 0 && (size < 1e-4 || size >= 1e9)) return size.toExponential(2);
+  if (size !== 0 && size < 0.01) return size.toPrecision(2);
+  // Nearly perfect must not read as 1.000.
+  if (size > 0.99 && size < 1) return Math.min(size, 0.9999).toFixed(4);
   const digits = size < 10 ? 3 : size < 100 ? 2 : size < 1000 ? 1 : 0;
-  return value.toLocaleString("en-US", { minimumFractionDigits: digits, maximumFractionDigits: digits });
+  return size.toLocaleString("en-US", { minimumFractionDigits: digits, maximumFractionDigits: digits });
 }
 
 function formatChange(change) {
   if (change === null) return UNDEFINED;
-  return `${change < 0 ? "−" : "+"}${formatValue(Math.abs(change))}`;
+  return `${change < 0 ? "" : "+"}${formatValue(change)}`;
 }
 
 /** Counts have fractions where events have weights. */

@@ -1,15 +1,18 @@
-// Keeps the live page's data fresh. If the service wants a token, the browser asks for it.
+// Keeps the live page's data fresh, and asks for a token if the service wants one.
 
 const SHORTEST_PAUSE = 2000;
 // A slow answer is followed by a pause this many times as long, so that viewers cannot hog the service.
 const REST = 4;
 const PATIENCE = 120000;
 
+class Refused extends Error {}
+
 async function request(path) {
-  // Relative to the page, but without any password typed into its address, which fetch refuses.
-  const address = new URL(path, location.origin + location.pathname);
-  const response = await fetch(address, { cache: "no-store", signal: AbortSignal.timeout(PATIENCE) });
+  const token = sessionStorage.getItem("token");
+  const headers = token ? { Authorization: `Bearer ${token}` } : {};
+  const response = await fetch(path, { headers, cache: "no-store", signal: AbortSignal.timeout(PATIENCE) });
   if (response.ok) return response.json();
+  if (response.status === 401 || (token && response.status === 403)) throw new Refused();
   const body = await response.json().catch(() => ({}));
   throw new Error(body.error ?? `status ${response.status}`);
 }
@@ -19,6 +22,22 @@ function showConnection(problem) {
   byId("connection").className = problem ? "lost" : "";
   setText("connection", problem ? "Not updating" : "Live");
   if (reveal("problem", problem)) setText("problem", problem);
+}
+
+/** The token is kept for this tab only. */
+function askForToken(retry) {
+  for (const id of ["content", "connection", "problem"]) reveal(id, false);
+  reveal("sign-in", true);
+  if (sessionStorage.getItem("token")) setText("sign-in-note", "The service refused that token.");
+  sessionStorage.removeItem("token");
+  byId("sign-in").onsubmit = (event) => {
+    event.preventDefault();
+    // Other characters cannot be sent in a header, so they are in no token.
+    sessionStorage.setItem("token", byId("token").value.trim().replace(/[^ -~]/g, "?"));
+    byId("token").value = "";
+    reveal("sign-in", false);
+    retry();
+  };
 }
 
 async function fetchPage(view) {
@@ -39,6 +58,7 @@ function poll(view, show) {
     const began = performance.now();
     const outcome = await fetchPage(view).catch((error) => error);
     if (turn !== latest) return;
+    if (outcome instanceof Refused) return askForToken(refresh);
     const pause = Math.min(Math.max(SHORTEST_PAUSE, REST * (performance.now() - began)), PATIENCE);
     timer = setTimeout(() => document.hidden || refresh(), pause);
     if (outcome instanceof Error) {

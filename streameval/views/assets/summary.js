@@ -9,13 +9,15 @@ const STATES = {
 };
 const PERIODS = { latest: "Latest", all: "All" };
 const FEW_ALERTS = 5;
+const MOST_TILES_A_ROW = 6;
 
 function showVerdict({ state, message }) {
   // A message that opens with its state lends those words to the heading.
   const [, opening, rest] = message.match(/^((?:Degraded|Warning|Healthy|Too little).*?): (.*)$/s) ?? [];
   byId("verdict").dataset.state = state;
-  setText("verdict-state", opening?.length <= 60 ? opening : STATES[state]);
-  setText("verdict-message", opening?.length <= 60 ? rest : message);
+  const lends = opening?.length <= 60;
+  setText("verdict-state", lends ? opening : STATES[state]);
+  setText("verdict-message", lends ? rest.replace(/^(no|the) /, (word) => word[0].toUpperCase() + word.slice(1)) : message);
 }
 
 function showToolbar(data, snapshot, model, choose) {
@@ -32,6 +34,8 @@ function showToolbar(data, snapshot, model, choose) {
 function showHeadlines(model) {
   if (!reveal("headlines", model)) return;
   const { headlines, n, n_positive, n_predictions } = model;
+  const tiles = headlines.length + 1;
+  byId("headlines").style.setProperty("--columns", Math.ceil(tiles / Math.ceil(tiles / MOST_TILES_A_ROW)));
   fill("headlines", [headlines, n, n_positive, n_predictions], () => [
     ...headlines.map(headlineTile),
     tile("predictions", formatCount(n_predictions), [

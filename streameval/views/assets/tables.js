@@ -4,7 +4,8 @@ const FEW_SLICES = 10;
 
 function showSlices(snapshot, model, view, choose) {
   if (!reveal("slices", model?.slices.length)) return;
-  const { metric, total, slices } = pick(model.slices, "metric", view.metric);
+  const alerted = model.slices.find((each) => each.slices.some((entry) => entry.alert));
+  const { metric, total, slices } = pick(model.slices, "metric", view.metric ?? alerted?.metric);
   const metrics = named(model.slices.map((each) => each.metric));
   choice("metric-choice", "Metric", metrics, metric, (name) => choose({ metric: name }));
   const cut = total > slices.length ? `The worst ${slices.length} of ${formatCount(total)}. ` : "";

@@ -1,0 +1,65 @@
+"""Chromium, and tabs that fail their test on a console error or a request to anywhere else."""
+
+import shutil
+
+import pytest
+
+from tests.support import require
+
+_QUIET = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-sync",
+    "--no-first-run",
+]
+_PATIENCE = 90_000  # milliseconds; no test here is about speed
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import expect, sync_playwright
+
+    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    require(path, "chromium is not on PATH")
+    expect.set_options(timeout=_PATIENCE)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=_QUIET)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens an address. A test that expects complaints takes them out of `page.complaints`."""
+    pages = []
+
+    def open_page(address, **options):
+        page = browser.new_page(**{"viewport": {"width": 1280, "height": 900}} | options)
+        pages.append(page)
+        page.set_default_timeout(_PATIENCE)
+        page.complaints = complaints = []
+
+        def stop(route):
+            complaints.append(f"request to {route.request.url}")
+            route.abort()
+
+        def note(message):
+            if message.type in ("error", "warning"):
+                complaints.append(message.text)
+
+        page.route(lambda url: not url.startswith(address), stop)
+        page.on("console", note)
+        page.on("pageerror", lambda error: complaints.append(str(error)))
+        page.goto(address)
+        return page
+
+    yield open_page
+    for page in pages:
+        page.close()
+    assert [complaint for page in pages for complaint in page.complaints] == []
+
+
+def settled(page):
+    """Once the page has its data and every chart is drawn."""
+    page.locator("#content:not([hidden]):not(:has([aria-busy]))").wait_for()
+    return page
