@@ -1,10 +1,11 @@
 """Kill `streameval report --store` at random points, resume it, and compare the rows.
 
-    python benchmarks/kills.py [--kills 50] [--rows 200000]
+    python benchmarks/kills.py [--kills 50] [--rows 100000]
 
-The job joins predictions to shuffled labels with repeats. Each trial starts on a new store, is
-killed with SIGKILL after a random share of an uninterrupted run's time, and is then run to its end.
-Its rows, counts and verdict must be those of the uninterrupted run, byte for byte.
+The job joins predictions to shuffled labels: missing, repeated, corrected and late ones too.
+Each trial starts on a new store, is killed with SIGKILL after a random share of an uninterrupted
+run's time, and is then run to its end. Its rows, counts and verdict must be those of the
+uninterrupted run, byte for byte.
 """
 
 import argparse
@@ -32,10 +33,13 @@ def write_logs(folder: Path, rows: int, chance: random.Random) -> None:
         when, truth = START + number * 40 * 86_400 // rows, chance.random() < 0.2
         score = chance.betavariate(2 + 2 * truth, 4)
         predictions.append(f"{number},{when},{chance.choice('ABCDE')},{score:.6f}\n")
-        labels += [f"{number},{truth:d}\n"] * chance.choice([0, 1, 1, 1, 1, 2])
+        known = when + chance.randrange(4 * 86_400)  # some come too late
+        labels += [f"{number},{truth},{known}\n"] * chance.choice([0, 1, 1, 1, 1, 2])
+        if chance.random() < 0.02:
+            labels.append(f"{number},{not truth},{known + 60}\n")
     chance.shuffle(labels)
     (folder / "predictions.csv").write_text("".join(predictions))
-    (folder / "labels.csv").write_text("".join(["id,label\n", *labels]))
+    (folder / "labels.csv").write_text("".join(["id,label,label_time\n", *labels]))
 
 
 def start(folder: Path, store: str) -> subprocess.Popen[str]:
@@ -78,15 +82,15 @@ def run_trials(folder: Path, kills: int, rows: int, seed: int = 0) -> tuple[int,
         left, resumed = finish(start(folder, "killed.db"))
         if left or resumed != expected:
             trials.append(Trial(delay, left, resumed == expected))
-        else:
-            seconds = max(delay, seconds / 2)  # ingestion was over by then
+        # Follow the machine's load, so that kills keep falling all over the ingestion.
+        seconds *= 1.1 if left else 0.8
     return total, trials
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=50)
-    parser.add_argument("--rows", type=int, default=200_000)
+    parser.add_argument("--rows", type=int, default=100_000)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

@@ -131,7 +131,9 @@ class LogOptions:
     )
     delimiter: str | None = _flag("CHAR", "Default: whichever of , ; tab and | fits.")
     encoding: str | None = _flag("NAME", "Default: UTF-8, UTF-16 or Windows-1252, as found.")
-    batch_bytes: int | None = _flag("N", "Text read at a time.", kind=int, hidden=True)
+    batch_bytes: int | None = _flag(
+        "N", "Read and commit this much at a time.", kind=int, hidden=True
+    )
 
 
 @overload

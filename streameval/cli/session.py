@@ -132,7 +132,13 @@ def _feed(monitor: Monitor, options: LogOptions, plan: Plan, log: Log, labels: L
             positions = Positions(monitor.positions(), role) if options.store else None
             with progress(source.name, source.size) as advance:
                 rows += feed_log(
-                    monitor, source, columns, positions=positions, skip=skip, progress=advance
+                    monitor,
+                    source,
+                    columns,
+                    positions=positions,
+                    skip=skip,
+                    progress=advance,
+                    commit_each=options.batch_bytes is not None,
                 )
     if plan.arguments.get("label_wait") == FOR_EVER and not options.store:
         monitor.finish()

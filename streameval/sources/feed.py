@@ -54,11 +54,12 @@ def feed_log(
     positions: Positions | None,
     skip: Callable[[list[BadRow]], None] | None,
     progress: Callable[[int, int], None],
+    commit_each: bool = False,
 ) -> int:
     """Feed a log inside `monitor.feed()`, and return how many rows it had.
 
     Bad rows go to `skip`; without it, the first one stops the run. With `positions`, the state and
-    the position are committed together every so often.
+    the position are committed together: every so often, or with `commit_each` after each batch.
     """
     rows, commit_at = 0, 0.0
     batches = read_ahead(log, columns, positions)
@@ -73,7 +74,8 @@ def feed_log(
         progress(batch.bytes_read, rows)
         if positions is not None and (started := time.monotonic()) >= commit_at:
             monitor.flush()
-            commit_at = started + (time.monotonic() - started) / _COMMIT_SHARE
+            if not commit_each:
+                commit_at = started + (time.monotonic() - started) / _COMMIT_SHARE
     return rows
 
 

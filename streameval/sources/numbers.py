@@ -37,7 +37,7 @@ class NumberReader:
 
     def learn(self, array: pa.Array) -> None:
         """Take the decimal mark from the values that leave no doubt about it."""
-        if self.decimal is not None or not is_text(array):
+        if self.decimal is not None or not is_text(array) or array.null_count == len(array):
             return
         text = tidy(array[:2000])
         clear = text.filter(pc.invert(pc.match_substring_regex(text, _EITHER)))

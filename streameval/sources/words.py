@@ -119,6 +119,9 @@ class ClassReader:
         self._spellings = _Spellings(column, warn)
         self._known = {fold_name(name): name for name in column.classes}
         self._known |= {name: name for name in column.classes}
+        self._is_closed = len(column.classes) > 1  # each class has its column of scores
+        for name in column.classes:
+            self._spellings.note(name)
 
     def __call__(self, array: pa.Array) -> Read:
         return each_value(array, self._read, pa.string())
@@ -135,6 +138,12 @@ class ClassReader:
             raise ValueError(
                 f"{quoted(value)} is a number where a class belongs. "
                 "Scores go under --score; for regression, ask for --metrics mae,rmse."
+            )
+        if self._is_closed:
+            self._is_closed = False
+            self._warn(
+                f"column {self._column.wanted!r} has the class {quoted(name)}, which has no p_ "
+                "column. It counts as a class of its own; if it is misspelt, correct it."
             )
         return self._spellings.note(name)
 

@@ -67,6 +67,11 @@ def test_the_kind_of_label_shows_late(tmp_path, last, flags, expected):
     assert {name: found.get(name) for name in expected} == pytest.approx(expected)
 
 
+def test_a_class_without_scores_gets_a_warning(tmp_path):
+    result = run("report", saved(tmp_path, "label,p_a,p_b\na,0.9,0.1\nb.,0.2,0.8\n"))
+    assert "class 'b.', which has no p_ column" in result.err
+
+
 def test_minus_one_beside_zero_gets_a_warning(tmp_path):
     result = run("report", saved(tmp_path, "label,score\n1,0.9\n0,0.2\n-1,0.5\n"))
     assert (result.code, "both 0 and -1" in result.err) == (0, True)
