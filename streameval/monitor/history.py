@@ -36,6 +36,13 @@ class History:
             return _known(self._engine.clock.ended)
 
     @property
+    def finished_at(self) -> int | None:
+        """The end of the last bucket, if `finish` has said that no more will come."""
+        with self.reading():
+            end = _known(self._engine.clock.sealed)
+            return None if end is None or self.stamped(end, None) else end
+
+    @property
     def final_until(self) -> int | None:
         with self.reading():
             return _known(self._engine.clock.horizon)

@@ -81,14 +81,18 @@ class Query:
         self._key = json.dumps([self._formulas.key, filters])
 
     def __iter__(self) -> Iterator[Row]:
+        for rows, status in self.by_span():
+            yield from [{**row, "status": status} for row in rows]
+
+    def by_span(self) -> Iterator[tuple[list[Row], str]]:
+        """Each span's rows and status. While the cache holds the rows, they are the same list."""
         at = 0
         while at < len(self._spans):
             with self._history.reading():
                 answers = self._answer_from(at)
                 horizon = self._engine.clock.horizon
             for rows in answers:
-                status = "final" if self._spans[at].end <= horizon else "provisional"
-                yield from [{**row, "status": status} for row in rows]
+                yield rows, "final" if self._spans[at].end <= horizon else "provisional"
                 at += 1
 
     def answer_early(self, start: int, cells: dict[Series, Cell]) -> list[Row]:

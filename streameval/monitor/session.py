@@ -20,6 +20,8 @@ from streameval.monitor.store import Store, StoreError
 from streameval.monitor.turns import Turns
 
 COMMIT_SECONDS = 5.0
+_ROLLED_BACK = "The monitor went back to its last commit."
+_HALF_DONE = "The monitor has no store to go back to, and may hold part of this call's events."
 
 _writers: WeakSet[Session] = WeakSet()
 
@@ -72,7 +74,10 @@ class Session(Intake):
 
     @contextlib.contextmanager
     def transaction(self) -> Iterator[None]:
-        """Commit what happens inside as one, or on an error none of it. Other threads wait."""
+        """Commit what happens inside as one, or on an error none of it. Other threads wait.
+
+        Only a monitor with a store can undo anything.
+        """
         with self._lock:
             self.flush()
             self._transactions += 1
@@ -157,7 +162,8 @@ class Session(Intake):
             self._hand_over()
             self._settle()
             yield
-        except BaseException:
+        except BaseException as error:
+            error.add_note(_ROLLED_BACK if self._store.durable else _HALF_DONE)
             self._recover()
             raise
         finally:

@@ -10,7 +10,7 @@ from __future__ import annotations
 import json
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from itertools import count, groupby
 from typing import NamedTuple
 
 from streameval._time import MISSING
@@ -23,6 +23,7 @@ MEMORY_CAP = 96 << 20
 _FAN_IN = 16  # this many writes to a bucket are merged into one part, and so on upwards
 _TOP_LEVEL = 64
 _BYTES_A_CELL = 1_000  # the Python objects around a cell's accumulators
+_serials = count()
 
 Key = tuple[int, bool]  # a series, and whether the events were joined
 
@@ -36,7 +37,9 @@ class Bucket(NamedTuple):
 class _Hot:
     def __init__(self, end: int) -> None:
         self.end = end
+        self.serial = next(_serials)  # so that a stamp never comes back, even after a rollback
         self.cells: dict[Key, Cell] = {}
+        self.whole: set[Key] = set()  # the cells with no part left in the store
 
 
 class Shelf:
@@ -61,6 +64,9 @@ class Shelf:
     def whole_cell(self, start: int, end: int, key: Key) -> Cell:
         """As `cell`, with the stored parts moved in, so that any event can be taken out."""
         cell = self.cell(start, end, key)
+        if key in self._hot[start].whole:
+            return cell
+        self._hot[start].whole.add(key)
         where = "FROM parts WHERE start = ? AND series = ? AND joined = ?"
         parts = self._store.query(f"SELECT data {where}", start, *key)
         if parts:
@@ -111,7 +117,7 @@ class Shelf:
         for start, hot in self._hot.items():
             if hot.end > since and start < until:
                 changes = sum(cell.changes for cell in hot.cells.values())
-                found[start] = Bucket(start, hot.end, hash((found.get(start), changes)))
+                found[start] = Bucket(start, hot.end, hash((hot.serial, changes)))
         return sorted(found.values())
 
     def parts(self, start: int, series: Sequence[int] | None = None) -> Iterator[tuple[Key, Cell]]:

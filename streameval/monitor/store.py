@@ -173,6 +173,11 @@ class Store:
         if not self.read_only:
             self._lock_out_writers(f"{path}-lock")
             return _connect(path.as_uri())
+        if os.access(path, os.W_OK) and os.access(path.parent, os.W_OK):
+            # Only a connection that may write removes the -wal and -shm files when it closes.
+            connection = _connect(f"{path.as_uri()}?mode=rw")
+            connection.execute("PRAGMA query_only = ON")
+            return connection
         # With no writer about, a folder that we cannot write to needs no shared memory file.
         frozen = not os.access(path.parent, os.W_OK) and not os.path.exists(f"{path}-wal")
         return _connect(f"{path.as_uri()}?mode=ro&immutable={int(frozen)}")

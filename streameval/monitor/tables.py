@@ -95,7 +95,12 @@ class TableReader:
         column = None if source is None else self._columns.get(source)
         self.sources[model] = source or (own or ["prediction" if layout.reads(LABEL) else first])[0]
 
+        has_classes = shared and "prediction" in names
         scores: dict[Any, Floats] = {}
+        if has_classes and not source and layout.accepts_classes:
+            given = self._columns.get("prediction")
+            if _holds_class_scores(given):
+                source, column, has_classes = "prediction", given, False
         if source and layout.accepts_classes and _holds_class_scores(column):
             scores, source = self._nested_scores(source, column), None
         elif shared and layout.accepts_classes:
@@ -115,13 +120,13 @@ class TableReader:
 
         labels = self._absent()
         reads_values = layout.reads(SCALAR) or layout.reads(CLASSES)
-        if shared and "prediction" in names and (reads_values or source not in own):
+        if has_classes and (reads_values or source not in own):
             labels = self._labels("prediction", self._columns.get("prediction"))
         elif source:
             labels = self._labels(source, column)
         if scores:
             labels = np.where(np.isnan(labels) & has_scores, self._top_class(scores), labels)
-        if source or scores or (shared and "prediction" in names):
+        if source or scores or has_classes:
             self._outputs[Output(model, LABEL)] = labels
         has_label = ~np.isnan(labels)
         if reads_values:

@@ -29,9 +29,12 @@ def make_log(size=3_000, hours=6, seed=0):
 
 
 def reference(metric, frame):
-    known = frame.dropna(subset="label")
-    y, score, weight = known["label"], known["score"], known.get("weight")
-    if not len(known) or (metric != "brier" and y.nunique() < 2):
+    known = frame["label"].notna().to_numpy()
+    y, score, weight = (
+        frame[name].to_numpy(float)[known] if name in frame else None
+        for name in ("label", "score", "weight")
+    )
+    if not len(y) or (metric != "brier" and y.min() == y.max()):
         return None
     if metric == "f1":
         return sk.f1_score(y, score >= 0.5, sample_weight=weight)
@@ -55,8 +58,12 @@ def events_of(row, log):
 
 def check_rows(rows, log):
     assert rows
+    cells = {}
     for row in rows:
-        events = events_of(row, log)
+        cell = row["start"], row["end"], row["by"], row["slice"]
+        if cell not in cells:
+            cells[cell] = events_of(row, log)
+        events = cells[cell]
         assert row["n"] == events["label"].count(), row
         assert row["n_positive"] == events["label"].sum(), row
         assert row["n_unlabelled"] == events["label"].isna().sum(), row

@@ -253,14 +253,17 @@ def test_regression():
 
 
 @pytest.mark.parametrize("classes", [["cat", "dog", "eel"], [0, 1, 2]])
-@pytest.mark.parametrize("path", ["table", "single", "joined table", "joined single"])
+@pytest.mark.parametrize("path", ["table", "matrix", "single", "joined table", "joined single"])
 def test_many_classes(classes, path):
     rng = np.random.default_rng(0)
     scores = rng.dirichlet([1, 1, 1], 300)
     truth = [classes[rng.choice(3, p=row)] for row in scores]
     columns = {f"p_{name}": scores[:, at] for at, name in enumerate(classes)}
-    monitor = Monitor(["f1_macro", "roc_auc_macro", "log_loss"], label_wait="1d")
-    if path == "table":
+    labels = classes if path == "matrix" else None
+    monitor = Monitor(["f1_macro", "roc_auc_macro", "log_loss"], label_wait="1d", labels=labels)
+    if path == "matrix":
+        monitor.update_many({"label": truth, "prediction": scores})
+    elif path == "table":
         monitor.update_many({"label": truth, **columns})
     elif path == "joined table":
         monitor.update_many({"id": range(300), "label": [classes[0]] * 300})

@@ -75,6 +75,8 @@ def test_a_reader_sees_each_commit_and_no_more(path):
     for change in (lambda: reader.update(1, 0.5), lambda: reader.update_many(log), reader.advance):
         with pytest.raises(StoreError, match="read-only"):
             change()
+    reader.close()
+    assert [file.name for file in path.parent.iterdir()] == [path.name]
 
 
 def test_events_are_committed_without_a_flush(path, monkeypatch):
@@ -123,6 +125,16 @@ def test_a_transaction_is_all_or_nothing(path):
         with monitor.transaction():
             monitor._records.put("keys", "b", [2])
         assert Monitor.open(path, read_only=True)._records.items("keys") == [("b", [2])]
+
+
+def test_rows_from_before_a_rollback_are_not_served_again(path):
+    with Monitor("accuracy", store=path) as monitor:
+        with pytest.raises(KeyError), monitor.transaction():
+            monitor.update(1, 1)
+            assert monitor.rows()[0]["value"] == 1
+            raise KeyError
+        monitor.update(1, 0)
+        assert monitor.rows()[0]["value"] == 0
 
 
 def test_an_interrupt_leaves_no_half_batch(path, monkeypatch):
