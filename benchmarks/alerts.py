@@ -58,7 +58,7 @@ def monitor_alerts(scenario, stream):
         label_wait="1d" if scenario.late_positives else None,
     )
     monitor.update_many(stream.table)
-    monitor.advance(int(stream.starts[-1]))
+    monitor.finish()
     return monitor._alert_changes()
 
 
@@ -93,17 +93,20 @@ def auc_by_group(group, groups, stream):
         return wins / (positives * (sizes - positives))
 
 
-def sigmas(scenario, stream):
-    """How many reference standard deviations each later bucket's AUC lies below the mean."""
+def auc_series(scenario, stream):
+    """A row for each bucket: its AUC on all traffic, then in each slice."""
     series = auc_by_group(stream.bucket, scenario.buckets, stream)[:, None]
     if scenario.slices:
         cell = stream.bucket * scenario.slices + stream.slice
         cells = auc_by_group(cell, scenario.buckets * scenario.slices, stream)
         series = np.hstack([series, cells.reshape(scenario.buckets, -1)])
-    reference = np.ma.masked_invalid(series[:REFERENCE])
-    return (
-        (reference.mean(0) - np.ma.masked_invalid(series[REFERENCE:])) / reference.std(0)
-    ).filled(0)
+    return series
+
+
+def sigmas(series):
+    """How many of the reference's standard deviations each later AUC lies below its mean."""
+    reference, later = map(np.ma.masked_invalid, (series[:REFERENCE], series[REFERENCE:]))
+    return ((reference.mean(0) - later) / reference.std(0)).filled(0)
 
 
 def detections(kind, stream, first=0, last=None):
@@ -117,13 +120,13 @@ def detections(kind, stream, first=0, last=None):
 
 
 def false_alarm_row(scenario, seeds):
-    """Alarms in 1,000 judged buckets; also our count, the buckets, and three sigma's distances."""
-    counts, distances, peers = Counter(), [], {}
+    """Alarms in 1,000 judged buckets; also our count, the buckets, and each stream's AUCs."""
+    counts, series, peers = Counter(), [], {}
     for seed in seeds:
         stream = simulate(scenario, seed)
         counts["streameval"] += false_alarms(scenario, stream)
-        distances.append(sigmas(scenario, stream))
-        counts["three sigma"] += int((np.abs(distances[-1]) > 3).sum())
+        series.append(auc_series(scenario, stream))
+        counts["three sigma"] += int((np.abs(sigmas(series[-1])) > 3).sum())
         if not peers:
             span = min(scenario.buckets, PEER_EVENTS // scenario.size)
             first = (scenario.buckets - span) // 2  # around any change
@@ -132,7 +135,7 @@ def false_alarm_row(scenario, seeds):
                 peers[kind.__name__] = 1000 * len(set(detections(kind, stream, *rows))) / span
     judged = len(seeds) * (scenario.buckets - REFERENCE)
     rates = {name: 1000 * count / judged for name, count in counts.items()} | peers
-    return rates, counts["streameval"], judged, np.concatenate(distances)[:, 0]
+    return rates, counts["streameval"], judged, series
 
 
 def delay_row(scenario, seeds, multipliers):
@@ -141,10 +144,10 @@ def delay_row(scenario, seeds, multipliers):
     for number, seed in enumerate(seeds):
         stream = simulate(scenario, seed)
         delays["streameval"].append(first_alert(scenario, stream)[1])
-        after = sigmas(scenario, stream)[CHANGE_AT - REFERENCE :, 0]
+        after = sigmas(auc_series(scenario, stream))[CHANGE_AT - REFERENCE :, 0]
         for name, multiplier in multipliers.items():
             delays[name].append(next(iter(np.flatnonzero(after > multiplier) + 1), math.inf))
-        if number % 4 == 0:
+        if number % 8 == 0:
             first = stream.bucket.searchsorted(CHANGE_AT - PEER_EVENTS // 4 // scenario.size)
             for kind in (ADWIN, PageHinkley):
                 found = (b - CHANGE_AT + 1 for b in detections(kind, stream, max(first, 0)))
@@ -164,10 +167,17 @@ def dropping(scenario, auc, patience=PATIENCE):
     return scenario.but(change_at=CHANGE_AT, auc_after=auc, buckets=CHANGE_AT + patience)
 
 
-def multiplier_for(distances, alarms):
-    """The one-sided limit at which three sigma's rule gives so many alarms on these streams."""
-    worst = np.sort(distances)[::-1]
-    return float(worst[int(alarms)])
+def multiplier_for(calm_series, rate):
+    """The one-sided limit at which three sigma's rule has that rate of false alarms.
+
+    Much depends on the luck of the reference, so each stretch of each stream takes its turn as one.
+    """
+    distances = [
+        sigmas(np.roll(series[:, 0], -start))
+        for series in calm_series
+        for start in range(0, len(series) - REFERENCE, REFERENCE)
+    ]
+    return float(np.quantile(np.concatenate(distances), 1 - rate))
 
 
 def _print_row(*cells):
@@ -202,8 +212,8 @@ def main():
         for traffic in TRAFFIC if name in HARMLESS else TRAFFIC[:1]:
             scenario = traffic.but(**changes)
             runs = options.runs // 2 if scenario.slices else options.runs
-            rates, alarms, judged, distances = false_alarm_row(scenario, seeds(runs))
-            calm[scenario] = alarms, distances
+            rates, alarms, judged, series = false_alarm_row(scenario, seeds(runs))
+            calm[scenario] = max(alarms, 1) / judged, series
             if name in HARMLESS:
                 totals.update(alarms=alarms, judged=judged)
             ours = f"{rates.pop('streameval'):.2f} ({alarms})"
@@ -217,16 +227,12 @@ def main():
         "AUC 0.90 to", "events, positives", "stream", "streameval", *names, "ADWIN", "PageHinkley"
     )
     for scenario, auc in DROPS:
-        alarms, distances = calm[scenario]
-        limits = (
-            multiplier_for(distances, alarms),
-            multiplier_for(distances, len(distances) / 1000),
-            3,
-        )
+        rate, series = calm[scenario]
+        limits = multiplier_for(series, rate), multiplier_for(series, 1 / 1000), 3
         patience = PATIENCE if auc > 0.85 else 20
         row = delay_row(
             dropping(scenario, auc, patience),
-            seeds(5 * options.runs + 1),
+            seeds(8 * options.runs + 1),
             dict(zip(names, limits, strict=True)),
         )
         shown = (
@@ -237,9 +243,7 @@ def main():
         )
 
     right, delay = pinned(seeds(5 * options.runs))
-    print(
-        f"\nOne slice of ten: pinned in {right} of {5 * options.runs}, after {delay:g} buckets."
-    )
+    print(f"\nOne slice of ten: pinned in {right} of {5 * options.runs}, after {delay:g} buckets.")
 
 
 if __name__ == "__main__":

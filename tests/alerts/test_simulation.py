@@ -27,7 +27,11 @@ def test_false_alarms_stay_within_the_budget_and_far_below_three_sigma():
                 scenario = scenario.but(buckets=150)
             stream = simulate(scenario, seed)
             ours += bench.false_alarms(scenario, stream)
-            theirs += 0 if scenario.slices else (np.abs(bench.sigmas(scenario, stream)) > 3).sum()
+            theirs += (
+                0
+                if scenario.slices
+                else (np.abs(bench.sigmas(bench.auc_series(scenario, stream))) > 3).sum()
+            )
             judged += scenario.buckets - bench.REFERENCE
     assert ours <= judged / 1000
     assert 10 * ours <= theirs
@@ -42,8 +46,8 @@ def test_a_large_drop_is_found_quickly(prevalence, buckets):
 
 def test_a_small_drop_in_small_buckets_is_found_twice_as_soon_as_by_three_sigma():
     calm = Scenario(size=200)
-    distances = np.concatenate([bench.sigmas(calm, simulate(calm, s))[:, 0] for s in range(10)])
-    tuned = {"tuned": bench.multiplier_for(distances, len(distances) / 1000)}
+    series = [bench.auc_series(calm, simulate(calm, seed)) for seed in range(3)]
+    tuned = {"tuned": bench.multiplier_for(series, 1 / 1000)}
     delays = bench.delay_row(bench.dropping(calm, 0.87), range(500, 515), tuned)
     assert 2 * delays["streameval"] <= delays["tuned"]
     assert delays["streameval"] <= 30

@@ -91,3 +91,11 @@ def test_labels_that_stop_in_a_joined_log():
     (alert,) = monitor.alerts()
     assert (alert["metric"], alert["opened"], alert["value"]) == ("label_rate", hour(46), 0)
     assert "Too little data to judge roc_auc" in monitor.verdict()["message"]
+
+
+def test_the_end_of_a_finished_log_is_no_outage():
+    table = log(size=between(59, 60, 20, 300))
+    table["label_time"] = table["timestamp"] + 10 * HOUR
+    monitor = watched(table, label_wait="1d")
+    monitor.finish()
+    assert monitor.alerts() == []

@@ -18,6 +18,7 @@ class Bucket(NamedTuple):
     length: int  # as set, whatever a change of the clocks has done to it
     hour: int  # of its middle: local hours from a Monday midnight
     empty: bool
+    whole: bool  # not cut short, or left empty, by the end of the log
     labels_arrived: int
     known: dict[tuple[Any, ...], float] | None = None  # values at hand, by metric and series
 
@@ -44,7 +45,12 @@ class Stage:
 
 
 def unread_buckets(
-    history: History, after: int | None, until: int, silence: int, learning: Callable[[], bool]
+    history: History,
+    after: int | None,
+    until: int,
+    silence: int,
+    learning: Callable[[], bool],
+    log_end: int | None,
 ) -> Iterator[Bucket]:
     """Buckets between two edges, with the empty ones that follow `silence` others.
 
@@ -56,7 +62,8 @@ def unread_buckets(
 
     def described(start: int, end: int, empty: bool) -> Bucket:
         hour = (to_wall((start + end) // 2, tz) - _MONDAY) // HOUR if settings.every else 0
-        return Bucket(start, end, settings.every or 0, hour, empty, arrivals.get(start, 0))
+        whole = log_end is None or end < log_end
+        return Bucket(start, end, settings.every or 0, hour, empty, whole, arrivals.get(start, 0))
 
     def gap(start: int | None, end: int, room: int) -> Iterator[Bucket]:
         if not settings.every or start is None:

@@ -51,6 +51,8 @@ class Trackers:
 
         `progress` is the monitor's, before and after the bucket.
         """
+        if rule.sees_silence and not bucket.whole:
+            return []
         trackers = self.of[rule]
         before, after = progress
         samples: dict[Series, Cell | None] = dict(_cells_for(rule, cells))

@@ -147,7 +147,9 @@ class Watch:
         self._unsaved = True
         history = self._history
         silence = self._ended.silence if after == self._ended.until else 0
-        for bucket in unread_buckets(history, after, until, silence, self._learning):
+        for bucket in unread_buckets(
+            history, after, until, silence, self._learning, history.finished_at
+        ):
             stages = [
                 (stage, needs_final)
                 for stage, limit, needs_final in (
@@ -206,14 +208,12 @@ class Watch:
         buckets = other.buckets()
         if not buckets:
             raise ValueError("the reference log has no events. Feed that monitor first.")
+        end = buckets[-1][1]
         lessons = Trackers(self._context, self._rules)
-        for bucket in unread_buckets(other, None, buckets[-1][1], 0, lambda: True):
+        for bucket in unread_buckets(other, None, end, 0, lambda: True, end):
             cells = {} if bucket.empty else other.read(bucket.start, bucket.end)
             for rule in self._rules:
-                # The log's last bucket is seldom a whole one.
-                if rule.kind == "change" and not (
-                    rule.sees_silence and bucket.end == buckets[-1][1]
-                ):
+                if rule.kind == "change":
                     lessons.feed(rule, cells, bucket, bucket.start - buckets[0][0], (0, 0))
         for tracker in lessons:
             tracker.reach(0, forced=True)
