@@ -6,7 +6,7 @@ from streameval.accumulators.native cimport Doubles, Index, Int64, Int64s, plain
 @cython.final
 cdef class Events:
     cdef Index size, head, capacity, limit, stride
-    cdef bint timed, weighted
+    cdef bint timed, weighted, is_plain
     cdef Doubles values, weights
     cdef Int64s times
     cdef list forms

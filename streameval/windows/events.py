@@ -33,6 +33,7 @@ class Events:
         self.size = self.head = self.capacity = 0
         self.stride = 2
         self.weighted = False
+        self.is_plain = True
         self.values = self.weights = plain(np.zeros(0))
         self.times = plain(np.zeros(0, dtype=np.int64))
         self.forms = None
@@ -81,6 +82,7 @@ class Events:
         if event.weight != 1.0 and not self.weighted:
             self.weights = plain(np.ones(self.capacity))
             self.weighted = True
+            self.is_plain = False
         if self.weighted:
             self.weights[slot] = event.weight
         if event.truth_object is not None or event.pred_object is not None:
@@ -92,6 +94,7 @@ class Events:
     def keep_form(self, event: Event) -> int:
         if self.forms is None:
             self.forms = [None] * self.capacity
+            self.is_plain = False
         pred = event.pred_object
         if not isinstance(pred, (dict, tuple)):
             form: Any = (event.truth_object, pred, None)
@@ -112,22 +115,27 @@ class Events:
         return 0
 
     def reshape(self, stride: Index) -> int:
-        """Move the events to the front of new columns, with an eighth to spare."""
-        capacity: Index = min(self.size + (self.size >> 3) + 16, self.limit)
-        slots = (self.head + np.arange(self.size)) % max(self.capacity, 1)
+        """Move the events to the front of new columns, with a sixteenth to spare."""
+        capacity: Index = min(self.size + (self.size >> 4) + 16, self.limit)
         values = np.zeros((capacity, stride))
-        values[: self.size, : self.stride] = np.reshape(self.values, (-1, self.stride))[slots]
+        self.unroll(np.reshape(self.values, (-1, self.stride)), values[:, : self.stride])
         self.values = plain(values.ravel())
         if self.weighted:
-            self.weights = plain(gathered(self.weights, slots, capacity))
+            self.weights = plain(self.unroll(np.asarray(self.weights), np.zeros(capacity)))
         if self.timed:
-            self.times = plain(gathered(self.times, slots, capacity))
+            self.times = plain(self.unroll(np.asarray(self.times), np.zeros(capacity, np.int64)))
         if self.forms is not None:
             forms = self.forms
             self.forms = (forms[self.head :] + forms[: self.head])[: self.size]
             self.forms.extend([None] * (capacity - self.size))
         self.head, self.capacity, self.stride = 0, capacity, stride
         return 0
+
+    def unroll(self, source: Any, target: Any) -> Any:
+        before_wrap: Index = min(self.size, self.capacity - self.head)
+        target[:before_wrap] = source[self.head : self.head + before_wrap]
+        target[before_wrap : self.size] = source[: self.size - before_wrap]
+        return target
 
     def release(self) -> int:
         """Give memory back once a third of it is idle."""
@@ -174,10 +182,3 @@ class Events:
         if self.forms is not None:
             self.forms[one], self.forms[other] = self.forms[other], self.forms[one]
         return 0
-
-
-def gathered(column: Any, slots: Any, capacity: Any) -> Any:
-    held = np.asarray(column)
-    moved = np.zeros(capacity, dtype=held.dtype)
-    moved[: len(slots)] = held[slots]
-    return moved

@@ -1,4 +1,5 @@
 cimport cython
+from streameval.accumulators.base cimport Accumulator
 from streameval.accumulators.event cimport Event
 from streameval.accumulators.native cimport Index, Int64, Int64Column, plain
 from streameval.accumulators.wire cimport Reader, Writer
@@ -12,6 +13,8 @@ cdef class LastEvents(Holder):
     cdef Index size
     cdef Events queue
     cdef Event leaving
+    cdef Accumulator only
+    cdef bint slide_usual(self, double truth, double pred) except -1
     cdef int remember(self, Event event) except -1
 
 

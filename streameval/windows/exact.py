@@ -23,10 +23,13 @@ if not cython.compiled:
 class LastEvents(Holder):
     """The last `size` events."""
 
+    only: Any
+
     def __init__(self, specs: Any, size: Index) -> None:
         Holder.__init__(self, specs, False)
         self.size = size
         self.queue = Events(False, size)
+        self.only = self.state.parts[0] if len(self.state.parts) == 1 else None
         self.leaving = Event()
 
     def put(self, event: Event, tick: Int64) -> int:
@@ -34,6 +37,22 @@ class LastEvents(Holder):
         self.state.add(event)
         self.now = tick
         return self.remember(event)
+
+    def slide_usual(self, truth: float, pred: float) -> bool:
+        """`put` in one step, where the window is full and holds only numbers of weight 1."""
+        if self.queue.size != self.size or self.only is None or not self.queue.is_plain:
+            return False
+        if not self.only.add_usual(truth, pred):
+            return False
+        at: Index = 2 * self.queue.head
+        self.leaving.truth = self.queue.values[at]
+        self.leaving.pred = self.queue.values[at + 1]
+        self.queue.values[at] = truth
+        self.queue.values[at + 1] = pred
+        self.queue.head = self.queue.head + 1 if self.queue.head + 1 < self.size else 0
+        self.now += 1
+        self.only.change(self.leaving, -1)
+        return True
 
     def remember(self, event: Event) -> int:
         if self.queue.size == self.size:

@@ -1,20 +1,39 @@
+from cpython.object cimport PyTypeObject
 from libc.math cimport rint
 from streameval.accumulators.event cimport Event
 from streameval.accumulators.lock cimport Lock
-from streameval.accumulators.native cimport Int64
+from streameval.accumulators.native cimport Int64, is_plain_number, plain_number
 from streameval.accumulators.state cimport State
+from streameval.windows.exact cimport LastEvents
 from streameval.windows.holder cimport Holder
+
+cdef extern from "Python.h":
+    ctypedef struct PyMethodDef
+    ctypedef struct PyMethodDescrObject:
+        PyMethodDef* d_method
+    object PyDescr_NewMethod(PyTypeObject* kind, PyMethodDef* method)
+
+cdef object _ONE
+
+
+cdef inline object owned_by(object kind, object method):
+    return PyDescr_NewMethod(<PyTypeObject*>kind, (<PyMethodDescrObject*>method).d_method)
 
 
 cdef class Feed:
     cdef readonly Holder _holder
     cdef readonly Lock _lock
     cdef readonly object _formula, _timezone
+    cdef LastEvents _sliding
     cdef object _read
     cdef list _members
     cdef Event _event
     cdef bint _is_bundle
     cdef double _unit
     cdef Int64 _tick, _earliest, _latest
+    cdef int _update(self, object y_true, object y_pred, object w, object t) except -1
     cdef int _read_time(self, object t) except -1
     cdef object _subject(self)
+
+
+cdef Int64 micros_in(object delta) except *

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from time import time_ns
-from typing import Any
+from types import MethodDescriptorType
+from typing import Any, cast
 
 import cython
 
@@ -12,16 +13,18 @@ from streameval._time import DAY, EARLIEST, to_micros
 from streameval.accumulators.event import Event
 from streameval.accumulators.lock import Lock
 from streameval.accumulators.state import State
+from streameval.windows.exact import LastEvents
 from streameval.windows.holder import Holder
 
 if not cython.compiled:
-    from streameval.accumulators.interpreted import Int64
+    from streameval.accumulators.interpreted import Int64, is_plain_number, plain_number
 
     rint = round
+    owned_by = cast(Any, None)
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NAIVE_EPOCH = datetime(1970, 1, 1)
-_MICROSECOND = timedelta(microseconds=1)
+_ONE = 1.0
 
 
 class Feed:
@@ -29,6 +32,7 @@ class Feed:
 
     def _attach(self, holder: Holder, formula: Any, members: Any, timezone: Any) -> None:
         self._holder = holder
+        self._sliding = holder if isinstance(holder, LastEvents) else None
         self._formula = formula
         self._members = members
         self._is_bundle = members[0] is not formula
@@ -39,8 +43,26 @@ class Feed:
         self._event = Event()
         self._lock = Lock()
 
-    def update(self, y_true: Any, y_pred: Any, w: Any = 1.0, *, t: Any = None) -> None:
+    def update(self, y_true: Any, y_pred: Any, w: Any = _ONE, *, t: Any = None) -> None:
         """Count one event. A window by time takes its time `t`, by default the wall clock's."""
+        if (
+            cython.compiled
+            and w is _ONE
+            and t is None
+            and self._sliding is not None
+            and not self._lock.held
+            and is_plain_number(y_true)
+            and is_plain_number(y_pred)
+        ):
+            self._lock.held = True  # spares two calls into another module
+            try:
+                if self._sliding.slide_usual(plain_number(y_true), plain_number(y_pred)):
+                    return
+            finally:
+                self._lock.held = False
+        self._update(y_true, y_pred, w, t)
+
+    def _update(self, y_true: Any, y_pred: Any, w: Any, t: Any) -> int:
         if self._lock is None:
             raise TypeError("this window's __init__ has not run.")
         self._lock.enter()
@@ -52,7 +74,7 @@ class Feed:
                 self._tick: Int64 = self._holder.now + 1
             else:
                 raise no_times(t)
-            self._holder.put(self._event, self._tick)
+            return self._holder.put(self._event, self._tick)
         finally:
             self._lock.leave()
 
@@ -68,10 +90,11 @@ class Feed:
             if abs(seconds) < 1e12:
                 micros = int(rint(seconds * 1e6))
         elif type(t) is datetime:
-            if t.utcoffset() is not None:
-                micros = (t - _EPOCH) // _MICROSECOND
-            elif self._timezone is None:
-                micros = (t.replace(tzinfo=None) - _NAIVE_EPOCH) // _MICROSECOND
+            zone = t.tzinfo
+            if zone is None and self._timezone is None:
+                micros = micros_in(t - _NAIVE_EPOCH)
+            elif zone is UTC or (zone is not None and t.utcoffset() is not None):
+                micros = micros_in(t - _EPOCH)
         if micros > self._latest:
             self._latest = time_ns() // 1000 + DAY
         if not self._earliest <= micros <= self._latest:
@@ -102,6 +125,21 @@ class Feed:
             return self._read(self._subject())
         finally:
             self._lock.leave()
+
+
+def adopt_methods(kind: Any) -> None:
+    """CPython takes its quickest way into a C method only where the object's own class has it."""
+    for name in ("update", "get"):
+        method = getattr(kind, name)
+        if cython.compiled and type(method) is MethodDescriptorType:
+            setattr(kind, name, owned_by(kind, method))
+
+
+def micros_in(delta: Any) -> Int64:
+    days: Int64 = delta.days
+    seconds: Int64 = delta.seconds
+    micros: Int64 = delta.microseconds
+    return (days * 86_400 + seconds) * 1_000_000 + micros
 
 
 def no_times(t: Any) -> Any:

@@ -14,7 +14,7 @@ from streameval.metrics.bundle import Metrics
 from streameval.metrics.names import parse_metric
 from streameval.metrics.saved import from_bytes, seal
 from streameval.metrics.uncertainty import z_for
-from streameval.windows.feed import Feed, no_times
+from streameval.windows.feed import Feed, adopt_methods, no_times
 from streameval.windows.holder import Holder
 
 
@@ -44,6 +44,11 @@ class Window(Feed):
     """`_template` is the empty metric, and `_arguments` what else the constructor takes."""
 
     _kind: ClassVar[str]
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "_kind" in vars(cls):
+            adopt_methods(cls)
 
     def _start(self, template: Metric | Metrics, holder: Holder, **arguments: Any) -> None:
         self._template = template

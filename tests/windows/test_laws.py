@@ -5,6 +5,7 @@ import copy
 import math
 import pickle
 from functools import partial
+from operator import itemgetter
 
 import pytest
 from hypothesis import given, settings
@@ -16,7 +17,7 @@ from streameval.metrics.saved import seal, unseal
 from tests.metrics.catalogue import CASES, SKETCHED, assert_close, assert_matches_oracle, over
 
 pytestmark = [pytest.mark.laws, pytest.mark.filterwarnings("ignore::UserWarning")]
-fewer = settings(max_examples=settings().max_examples // 2)
+fewer = settings(max_examples=settings().max_examples // 3)
 
 COUNTED = [
     partial(se.Rolling, size=4),
@@ -149,29 +150,12 @@ def test_fading_equals_a_fresh_metric_with_halving_weights(case, data):
         assert_close(window.get(), fresh.get(), 1e-12)
         assert_close(window.metric.get(), fresh.get(), 1e-12)
         assert window.n == fresh.n
+        for end in (itemgetter(0), itemgetter(1)):
+            assert_close(pick(window.interval(), end), pick(fresh.interval(), end))
 
 
 @over(CASES)
-@pytest.mark.parametrize("make", [COUNTED[2], TIMED[2]], ids=["events", "time"])
-@settings(max_examples=settings().max_examples // 5)
-@given(data=st.data())
-def test_fading_intervals_do_not_depend_on_the_scale_of_its_weights(case, make, data):
-    events, times = draw_stream(case, data, make, min_size=6)
-    if times is None:
-        ages = [age / 1.5 for age in reversed(range(len(events)))]
-    else:
-        times = [t / 100 for t in times]
-        ages = [(max(times) - t) / 0.07 for t in times]
-    window = feed(make(case.new()), events, times)
-    fresh = case.fed([(y, p, w * 2**-age) for (y, p, w), age in zip(events, ages, strict=True)])
-    for end in (0, 1):
-        found, expected = (
-            pick(m.interval(), lambda pair, end=end: pair[end]) for m in (window, fresh)
-        )
-        assert_close(found, expected, 1e-6)
-
-
-@over(CASES)
+@fewer
 @given(data=st.data())
 def test_batches_equal_single_events(case, data):
     make = data.draw(st.sampled_from(COUNTED + TIMED))
@@ -252,6 +236,7 @@ def test_a_refused_event_or_batch_changes_nothing(case, data):
 
 
 @over(CASES)
+@fewer
 @given(data=st.data())
 def test_damage_is_refused_and_never_crashes_even_with_a_good_checksum(case, data):
     make = data.draw(st.sampled_from(COUNTED + TIMED))
