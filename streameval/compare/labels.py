@@ -10,8 +10,8 @@ from scipy import special
 from streameval.accumulators.batch import Prepared
 from streameval.accumulators.errors import damaged
 from streameval.accumulators.wire import Reader, Writer
-from streameval.compare.pairing import effective_degrees, read_array, write_array
-from streameval.compare.result import Result, from_standard_error, identical
+from streameval.compare.pairing import ONE_EVENT, effective_degrees, read_array, write_array
+from streameval.compare.result import Result, from_standard_error, identical, untestable
 from streameval.compare.samples import Floats
 from streameval.metrics.label_base import LabelMetric
 from streameval.metrics.labels import FNR, FPR, Accuracy, Recall, Specificity
@@ -94,8 +94,12 @@ class PairedLabels:
 
         total = weight.sum()
         weight, square = weight / total, square / total / total
+        if square.sum() > 0.75:
+            return untestable(_DELTA, difference, a.n, ONE_EVENT)
         slopes = self._slopes(truth, first, weight) - self._slopes(truth, second, weight)
         parts = square * slopes**2
+        if parts.sum() < (1e-3 * difference * square.sum()) ** 2:
+            parts[:] = 0  # both at an end of the range, where only rounding is left of the spread
         if difference == 0 and not parts.any():
             return identical(_DELTA, a.n)
         degrees = effective_degrees(parts, weight, square)

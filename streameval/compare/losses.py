@@ -8,7 +8,14 @@ import numpy as np
 
 from streameval.accumulators.batch import Prepared
 from streameval.accumulators.wire import Reader, Writer
-from streameval.compare.result import Result, constant_difference, from_standard_error, identical
+from streameval.compare.pairing import ONE_EVENT
+from streameval.compare.result import (
+    Result,
+    constant_difference,
+    from_standard_error,
+    identical,
+    untestable,
+)
 from streameval.compare.samples import Floats
 from streameval.metrics.base import Metric
 from streameval.metrics.losses import RMSE, MeanError
@@ -51,9 +58,11 @@ class PairedLosses:
         name = "paired t of squared errors" if self._loss == "squared" else "paired t"
         if mean == error == 0:
             return identical(name, n)
-        if error * math.sqrt(n) < 1e-7 * abs(mean):
-            return constant_difference(name, difference, n)
         events = totals.weight(0) ** 2 / max(totals.square(0), 1e-300)
+        if events < 4 / 3:
+            return untestable(name, difference, n, ONE_EVENT)
+        if error * math.sqrt(events) < 1e-7 * abs(mean):
+            return replace(constant_difference(name, difference, round(events)), n=n)
         scale, note = 1.0, ""
         if isinstance(self._metric, RMSE):
             scale = 1 / (self._metric._value(a) + self._metric._value(b))

@@ -11,6 +11,8 @@ from streameval.accumulators.wire import Reader, Writer
 from streameval.compare.result import Result
 from streameval.compare.samples import Floats
 
+ONE_EVENT = "One event carries nearly all the weight, so there is nothing to test it against."
+
 
 class Pairing(Protocol):
     """Made from a metric. `a` and `b` are the models' accumulators, or batches they prepared."""

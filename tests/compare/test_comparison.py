@@ -330,7 +330,15 @@ def test_a_difference_with_no_spread_is_not_called_certain():
     result = delong([0, 0, 1, 1], [1, 2, 3, 4], [1, 1, 1, 1])
     assert result.difference == 0.5
     assert math.isnan(result.p_value)
+    assert math.isnan(fed("mcc", [0, 1, 1], [0, 1, 1], [1, 0, 0], [0.3, 0.7, 1.1]).result().p_value)
     assert fed("mae", [0, 0, 0], [0.3] * 3, [0.1] * 3).result().p_value == 0.25
+
+
+@pytest.mark.parametrize("name", ["accuracy", "mae"])
+def test_one_heavy_event_is_not_proof(name):
+    result = fed(name, [1] * 9, [1] * 9, [0] * 8 + [1], [1e12] + [1] * 8).result()
+    assert math.isnan(result.p_value)
+    assert "nearly all the weight" in result.note
 
 
 def test_the_caller_may_reuse_its_arrays_and_pass_iterators():
