@@ -31,7 +31,7 @@ class Panes(Holder):
         Holder.__init__(self, specs, timed)
         self.step = step
         self.count = count
-        self.panes: dict[Any, Any] = {}
+        self.panes: dict[Any, State] = {}
         self.numbers: list[Any] = []  # the keys of `panes`, as a heap
         self.stale = True
         # Whether a class is acceptable depends on the other classes in the whole window.
