@@ -6,7 +6,7 @@ _missing = [name for name in ("fastapi", "prometheus_client", "uvicorn") if not 
 if _missing:
     raise ModuleNotFoundError(
         f"the service needs the extra 'server', and {_missing[0]} is not installed. "
-        "In the streameval source folder, run: pip install '.[server]'",
+        'In the streameval source folder, run: pip install ".[server]"',
         name=_missing[0],
     )
 

@@ -1,32 +1,41 @@
 """One request's rows: typed outside the monitor's lock, then counted inside it."""
 
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from streameval._time import now_micros
-from streameval.monitor import Monitor
+from streameval.monitor import Monitor, Refusal
 from streameval.server.bodies import Decoded
 from streameval.sources.columns import Conventions, fold_name
 from streameval.sources.layout import monitor_columns
 from streameval.sources.records import convert_records
 
+Reply = dict[str, Any]
+
 _MOST_NAMES_SHOWN = 20
+_SELDOM_GIVEN = ("id", "label_time", "weight")  # an empty column costs as much as a short one
 
 
 class Batch:
     def __init__(self, monitor: Monitor, decoded: Decoded) -> None:
-        self._monitor = monitor
         objects = [record for record in decoded.records if type(record) is dict]
         if monitor._history.layout.accepts_classes:
             _spread_class_scores(objects, monitor)
         names = sorted(set().union(*objects))
-        columns = monitor_columns(monitor, names)
+        given = set(map(fold_name, names))
+        columns = [
+            column
+            for column in monitor_columns(monitor, names)
+            if column.name not in _SELDOM_GIVEN or fold_name(column.name) in given
+        ]
         conventions = Conventions(timezone=monitor.settings.timezone)
         converted = convert_records(decoded.records, columns, conventions)
-        self.size = len(decoded.records)
-        self._table = _timed(converted.table)
+        self.table = _timed(converted.table)
+        self._size = len(decoded.records)
         self._rows = converted.rows
         self._refused = [
             _refusal(each.row, each.column, decoded.unreadable.get(each.row, each.reason))
@@ -35,21 +44,68 @@ class Batch:
         read = {fold_name(part) for column in columns for part in _spellings(column.wanted)}
         self._ignored = [name[:100] for name in names if fold_name(name) not in read]
 
-    def count(self) -> dict[str, Any]:
-        """Give the rows to the monitor, and return the reply."""
-        monitor, refused = self._monitor, list(self._refused)
-        late = monitor.counts()["late"]
-        if refused:
-            monitor._refuse(len(refused))
-        if len(self._table):
-            for each in monitor.update_many(self._table, on_error="skip"):
-                refused.append(_refusal(int(self._rows[each.row]), each.column, each.reason))
+    @property
+    def unreadable(self) -> int:
+        return len(self._refused)
+
+    def may_be_late(self, final_until: int | None) -> bool:
+        table = self.table
+        if {"id", "label_time"} & set(table.column_names) and table["label"].null_count < len(
+            table
+        ):
+            return True
+        oldest = pc.min(table["timestamp"]).value
+        return not (oldest is None or final_until is None or oldest >= final_until)
+
+    def reply(self, refusals: list[Refusal], late: int) -> Reply:
+        refused = self._refused + [
+            _refusal(int(self._rows[each.row]), each.column, each.reason) for each in refusals
+        ]
         return {
-            "accepted": self.size - len(refused),
-            "late": monitor.counts()["late"] - late,
+            "accepted": self._size - len(refused),
+            "late": late,
             "refused": sorted(refused, key=lambda refusal: refusal["row"]),
             "ignored_columns": self._ignored[:_MOST_NAMES_SHOWN],
         }
+
+
+def count(monitor: Monitor, batches: Iterable[Batch]) -> Iterator[Reply]:
+    """Give the batches to the monitor, in order, and yield the reply to each.
+
+    Much of the cost is by the call, so like batches go in together. One that may have late rows
+    goes alone: the monitor says how many rows were late, not which.
+    """
+    together: list[Batch] = []
+    waits = monitor.settings.label_wait is not None
+    final_until = monitor._history.final_until
+    for batch in batches:
+        alone = waits and batch.may_be_late(final_until)
+        if together and (alone or batch.table.schema != together[0].table.schema):
+            yield from _count_together(monitor, together)
+            together, final_until = [], monitor._history.final_until
+            alone = waits and batch.may_be_late(final_until)
+        if alone:
+            yield from _count_together(monitor, [batch])
+            final_until = monitor._history.final_until
+        else:
+            together.append(batch)
+    if together:
+        yield from _count_together(monitor, together)
+
+
+def _count_together(monitor: Monitor, batches: list[Batch]) -> Iterator[Reply]:
+    late = monitor.counts()["late"]
+    if unreadable := sum(batch.unreadable for batch in batches):
+        monitor._refuse(unreadable)
+    table = pa.concat_tables(batch.table for batch in batches).combine_chunks()
+    refusals = monitor.update_many(table, on_error="skip") if len(table) else []
+    late = monitor.counts()["late"] - late if len(batches) == 1 else 0
+    start = 0
+    for batch in batches:
+        end = start + len(batch.table)
+        own = refusals[bisect_left(refusals, (start,)) : bisect_left(refusals, (end,))]
+        yield batch.reply([each._replace(row=each.row - start) for each in own], late)
+        start = end
 
 
 def _refusal(row: int, column: str | None, reason: str) -> dict[str, Any]:

@@ -8,8 +8,11 @@ from prometheus_client.core import Metric as Family
 from prometheus_client.registry import Collector as BaseCollector
 
 from streameval._time import SECOND, to_datetime
+from streameval.metrics.base import Metric
+from streameval.metrics.bundle import Metrics
 from streameval.monitor import Monitor
 from streameval.monitor.rows import Row
+from streameval.windows.window import Window
 
 _STATES = ("healthy", "warning", "degraded", "too_little_data", "off")
 _OUTCOMES = ("complete", "joined", "expired", "repeated", "corrected", "late", "refused")
@@ -71,7 +74,7 @@ class Collector(BaseCollector):
         if not isinstance(monitors, Mapping):
             raise TypeError("give each monitor a name, as in Collector({'fraud': monitor}).")
         for name, each in monitors.items():
-            if not isinstance(each, Monitor) and not hasattr(each, "update"):
+            if not isinstance(each, Monitor | Metric | Metrics | Window):
                 raise TypeError(f"{name!r} is a {type(each).__name__}, not a monitor or a metric.")
         if max_slices < 0 or max_rows < 0:
             raise ValueError("max_slices and max_rows cannot be negative.")
@@ -120,9 +123,9 @@ class Collector(BaseCollector):
                 _add_row(families, labels, row)
 
     def _add_values(self, families: Families, own: dict[str, str], metric: Any) -> None:
-        wrapped = getattr(metric, "_template", metric)  # a window's
-        value = metric.get()
-        values = value if hasattr(wrapped, "__iter__") else {wrapped.name: value}
+        wrapped = metric._template if isinstance(metric, Window) else metric
+        value: Any = metric.get()
+        values = value if isinstance(wrapped, Metrics) else {wrapped.name: value}
         samples = [
             (own | {"metric": name, "class": label}, number)
             for name, each in values.items()

@@ -1,22 +1,24 @@
 """Reads of a monitor: off the event loop, a bounded number at a time."""
 
 import asyncio
+import contextlib
 import re
 from collections.abc import AsyncIterator, Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
 from typing import Any, TypeVar
 
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
+from starlette.types import Message, Receive, Scope, Send
 
 from streameval.monitor import Monitor
-from streameval.monitor.query import Query, Question
-from streameval.monitor.rows import Row
-from streameval.server.replies import JSON, Refused, encode, json_reply
+from streameval.server.replies import JSON, Refused, json_reply
 
 MOST_READS = 64
-ROWS_AT_ONCE = 50_000
+MOST_ARRAYS = 32  # each may hold a piece in memory until its reader takes it
+SECONDS_TO_TAKE = 60.0
+
+_BYTES_A_SEND = 2**20
 
 T = TypeVar("T")
 
@@ -27,6 +29,7 @@ class Readers:
     def __init__(self) -> None:
         self._pool = ThreadPoolExecutor(4, "reader")
         self._waiting = 0
+        self.arrays = 0
 
     async def run(self, read: Callable[[], T], *, begun: bool = False) -> T:
         """A reply that has `begun` is never turned away for load."""
@@ -45,32 +48,43 @@ class Readers:
     async def json(self, read: Callable[[], object]) -> Response:
         return await self.run(lambda: json_reply(read()))
 
-    async def rows(self, monitor: Monitor, question: Question) -> Response:
-        """A long answer goes out in pieces, so that it fills no memory and holds no lock."""
-
-        def begin() -> tuple[Iterator[Row], bytes, bool]:
-            with monitor._reading():
-                rest = iter(Query(monitor._engine, monitor._history, question, monitor._cache))
-                first = list(islice(rest, ROWS_AT_ONCE))
-                return rest, encode(first), len(first) < ROWS_AT_ONCE
-
-        rest, first, complete = await self.run(begin)
-        if complete:
-            return Response(first, media_type=JSON)
-
-        def more() -> bytes:
-            return encode(list(islice(rest, ROWS_AT_ONCE // 10)))[1:-1]
-
-        async def pieces() -> AsyncIterator[bytes]:
-            yield first[:-1]
-            while piece := await self.run(more, begun=True):
-                yield b"," + piece
-            yield b"]"
-
-        return StreamingResponse(pieces(), media_type=JSON)
+    def array(self, pieces: Iterator[bytes]) -> Response:
+        """A long JSON array goes out piece by piece, so that it fills no memory."""
+        return _Array(self, pieces)
 
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)
+
+
+class _Array(Response):
+    def __init__(self, readers: Readers, pieces: Iterator[bytes]) -> None:
+        super().__init__()
+        self._readers = readers
+        self._pieces = pieces
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if self._readers.arrays >= MOST_ARRAYS:
+            raise Refused(503, "too many answers are being sent. Ask again soon.")
+        self._readers.arrays += 1
+        try:
+            body = self._parts(await self._next())
+
+            async def send_in_time(message: Message) -> None:
+                await asyncio.wait_for(send(message), SECONDS_TO_TAKE)
+
+            with contextlib.suppress(TimeoutError):  # the connection then closes
+                await StreamingResponse(body, media_type=JSON)(scope, receive, send_in_time)
+        finally:
+            self._readers.arrays -= 1
+
+    async def _next(self, *, begun: bool = False) -> bytes:
+        return await self._readers.run(lambda: next(self._pieces, b""), begun=begun)
+
+    async def _parts(self, piece: bytes) -> AsyncIterator[bytes]:
+        while piece:
+            for start in range(0, len(piece), _BYTES_A_SEND):
+                yield piece[start : start + _BYTES_A_SEND]
+            piece = b"" if piece.endswith(b"]") else await self._next(begun=True)
 
 
 def refuse_unknown(request: Request, known: Collection[str]) -> None:

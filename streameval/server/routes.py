@@ -60,11 +60,11 @@ def add_monitor_routes(app: FastAPI, service: Service) -> None:
         slice: Several = None,
     ) -> Response:
         """One row for each bucket, model, slice and metric. An empty `by` is all traffic."""
-        monitor = service.station(name).monitor
+        station = service.station(name)
         refuse_unknown(request, Question._fields)
-        span = moment(since, monitor), moment(until, monitor)
+        span = moment(since, station.monitor), moment(until, station.monitor)
         question = Question(window, every, *span, metric_names(metric), model, by, slice)
-        return await readers.rows(monitor, question)
+        return readers.array(station.answers.pieces(question))
 
     @app.get(f"{MONITOR}/alerts", responses=schema.replies("Oldest first", schema.ALERTS))
     async def alerts(name: str, request: Request) -> Response:

@@ -7,6 +7,7 @@ from datetime import datetime
 from time import monotonic
 from typing import NamedTuple
 
+from streameval.server.answers import Answers
 from streameval.server.receipts import Receipts
 from streameval.server.settings import MonitorSettings, Settings
 from streameval.server.sources import Supervised
@@ -37,6 +38,7 @@ class Station:
     ) -> None:
         self.name = own.name
         self.monitor = monitor = own.open()
+        self.answers = Answers(monitor)
         self._stop = threading.Event()
         self._threads: list[threading.Thread] = []
         self._problem: str | None = None

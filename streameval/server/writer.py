@@ -9,7 +9,7 @@ from time import monotonic
 from typing import Any, NamedTuple
 
 from streameval.monitor import Monitor
-from streameval.server.batches import Batch
+from streameval.server.batches import Batch, count
 from streameval.server.bodies import decode
 from streameval.server.receipts import Receipts, fingerprint
 from streameval.server.replies import Refused
@@ -100,7 +100,7 @@ class Writer:
         try:
             clock = nullcontext() if self.moves_clock else self._monitor.feed(advance=False)
             with self._monitor.transaction(), clock:
-                outcomes = [self._count(job) for job in jobs]
+                outcomes = self._count(jobs)
         except OSError as error:
             self.problem = str(error)
             for job in jobs:
@@ -120,13 +120,25 @@ class Writer:
                 else:
                     job.outcome.set_result(outcome)
 
-    def _count(self, job: _Job) -> Outcome | Refused:
-        if job.receipt is not None and (kept := self._receipts.find(*job.receipt)) is not None:
-            return kept if isinstance(kept, Refused) else Outcome(kept, replayed=True)
-        reply = job.batch.count()
-        if job.receipt is not None:
-            self._receipts.keep(*job.receipt, reply)
-        return Outcome(reply, replayed=False)
+    def _count(self, jobs: list[_Job]) -> list[Outcome | Refused]:
+        fresh: dict[object, _Job] = {}  # of those with one key, the first
+        for job in jobs:
+            if job.receipt is None:
+                fresh[id(job)] = job
+            elif self._receipts.find(*job.receipt) is None:
+                fresh.setdefault(job.receipt[0], job)
+        replies = count(self._monitor, (job.batch for job in fresh.values()))
+        counted = {}
+        for job, reply in zip(fresh.values(), replies, strict=True):
+            counted[job] = Outcome(reply, replayed=False)
+            if job.receipt is not None:
+                self._receipts.keep(*job.receipt, reply)
+        return [counted.get(job) or self._replay(job) for job in jobs]
+
+    def _replay(self, job: _Job) -> Outcome | Refused:
+        kept = job.receipt and self._receipts.find(*job.receipt)
+        assert kept is not None
+        return kept if isinstance(kept, Refused) else Outcome(kept, replayed=True)
 
 
 def _refusal(error: Exception) -> Refused:

@@ -1,5 +1,4 @@
 import json
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,7 +7,7 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 from streameval import Monitor
 from streameval.monitor import ROW_COLUMNS, StoreError
-from streameval.server import reading, station
+from streameval.server import answers, station, writer
 from tests.server.running import FRAUD, HOUR, START, events, eventually, serving
 
 WAITING = FRAUD + 'label_wait = "2h"\n'
@@ -70,11 +69,11 @@ def test_a_bad_query_is_named(served, path, status, named):
     assert named in reply.json()["error"]
 
 
-@pytest.mark.parametrize("at_once", [10, 30, 31])
+@pytest.mark.parametrize("at_once", [1, 3_000])
 def test_a_long_answer_comes_in_pieces(served, monkeypatch, at_once):
     served.post("fraud", [row for hour in range(5) for row in events(30, hour)])
     whole = served.read("rows")
-    monkeypatch.setattr(reading, "ROWS_AT_ONCE", at_once)
+    monkeypatch.setattr(answers, "PIECE_BYTES", at_once)
     assert len(whole) == 30
     assert served.read("rows") == whole
 
@@ -210,26 +209,64 @@ def test_a_failed_commit_is_a_503_and_its_retry_counts_once(served, monkeypatch)
     assert served.counts()["complete"] == 15
 
 
-def test_one_failing_request_does_not_take_its_group_along(served, monkeypatch):
+def as_one_group(served, bodies):
+    """Submit while the writer is held up, so that all but the first request share a commit."""
     fraud = served.service.stations["fraud"]
-    update_many, entered, release = fraud.monitor.update_many, threading.Event(), threading.Event()
+    with fraud.monitor._reading():
+        fraud.writer.submit(b"[]", None)
+        time.sleep(0.1)
+        return [fraud.writer.submit(json.dumps(rows).encode(), key) for rows, key in bodies]
 
-    def fail_on_three(table, **options):
-        entered.set()
-        release.wait()
+
+def test_requests_that_share_a_commit_get_their_own_replies(tmp_path, monkeypatch):
+    monkeypatch.setattr(writer, "_GROUP_SECONDS", 60)
+    no_score, unreadable = {"label": 1, "timestamp": START + 5 * HOUR}, {"label": "maybe"}
+    bodies = [
+        ([*events(3, 5), no_score], "a"),
+        ([unreadable, no_score, *events(4, 5)], None),
+        ([*events(3, 5), no_score], "a"),
+        (events(2, 0), None),
+        ([{"id": 1, "score": 0.5, "timestamp": START + 5 * HOUR, "country": "PL"}], None),
+        ([{"id": 1, "label": 1, "timestamp": START + 9 * HOUR}], None),
+    ]
+    with serving(WAITING, tmp_path) as served:
+        served.post("fraud", events(1, 5))
+        replies = [outcome.result().reply for outcome in as_one_group(served, bodies)]
+        assert (served.counts()["complete"], served.counts()["refused"]) == (8, 3)
+    assert [(r["accepted"], r["late"], [x["row"] for x in r["refused"]]) for r in replies] == [
+        (3, 0, [3]),
+        (4, 0, [0, 1]),
+        (3, 0, [3]),
+        (2, 2, []),
+        (1, 0, []),
+        (1, 1, []),
+    ]
+
+
+def test_one_failing_request_does_not_take_its_group_along(served, monkeypatch):
+    monitor = served.service.stations["fraud"].monitor
+    update_many = monitor.update_many
+
+    def fail_on_poland(table, **options):
         refusals = update_many(table, **options)
-        if len(table) == 3:
-            raise ValueError("three is too many")
+        if "PL" in table["country"].to_pylist():
+            raise ValueError("not this one")
         return refusals
 
-    monkeypatch.setattr(fraud.monitor, "update_many", fail_on_three)
-    outcomes = []
-    for size in (1, 2, 3, 4):
-        outcomes.append(fraud.writer.submit(json.dumps(events(size)).encode(), None))
-        entered.wait()
-    release.set()
-    assert [outcome.exception() is None for outcome in outcomes] == [True, True, False, True]
-    assert served.counts()["complete"] == 7
+    monkeypatch.setattr(monitor, "update_many", fail_on_poland)
+    bodies = [events(2), [events(1)[0] | {"country": "PL"}], events(4)]
+    outcomes = as_one_group(served, [(rows, None) for rows in bodies])
+    assert [outcome.exception() is None for outcome in outcomes] == [True, False, True]
+    assert served.counts()["complete"] == 6
+
+
+def test_kept_answers_follow_new_events_and_a_new_status(served):
+    seen = []
+    for rows in (events(5), events(2), events(1, hour=1), events(3)):
+        served.post("fraud", rows)
+        first = served.read("rows", by="")[0]
+        seen.append((first["n"], first["status"]))
+    assert seen == [(5, "provisional"), (7, "provisional"), (7, "final"), (10, "final")]
 
 
 def test_the_clock_runs_on_when_traffic_stops(tmp_path):

@@ -125,6 +125,20 @@ def test_overload_is_turned_away_and_health_still_answers(tmp_path, monkeypatch)
         assert served.counts()["complete"] == 20
 
 
+def test_an_answer_that_nobody_takes_is_limited_and_then_given_up(tmp_path, monkeypatch):
+    monkeypatch.setattr(reading, "MOST_ARRAYS", 1)
+    monkeypatch.setattr(reading, "SECONDS_TO_TAKE", 1.5)
+    with serving(FRAUD, tmp_path) as served, socket.socket() as stuck:
+        rows = [row | {"country": f"{n % 100:03d}" * 330} for n, row in enumerate(events(100))]
+        served.post("fraud", rows + events(1, hour=47))
+        stuck.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1_024)
+        stuck.connect(("127.0.0.1", served.port))
+        stuck.sendall(f"GET {ROWS}?window=2d HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())  # 12 MB
+        eventually(lambda: served.service.readers.arrays)
+        assert served.get(ROWS).status_code == 503
+        eventually(lambda: served.get(ROWS).status_code == 200)
+
+
 def test_each_token_opens_only_its_own_routes(tmp_path):
     with serving(FRAUD, tmp_path, TOKENS) as served:
         paths = served.get("/openapi.json", headers=bearer(READ)).json()["paths"]

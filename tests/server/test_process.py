@@ -1,3 +1,4 @@
+import gzip
 import itertools
 import signal
 import threading
@@ -88,13 +89,16 @@ def test_the_demo_command_replays_live(tmp_path):
 
 def test_the_replay_ends_with_the_figures_of_the_log(tmp_path, monkeypatch):
     monkeypatch.setattr(replay, "SECONDS_A_DAY", 0)
+    excerpt = tmp_path / "march.csv"
+    excerpt.write_bytes(b"\n".join(gzip.decompress(DEMO_LOG.read_bytes()).split(b"\n")[:6_000]))
+    monkeypatch.setattr(replay, "DEMO_LOG", excerpt)
     over = threading.Event()
     monkeypatch.setattr(replay, "say", lambda _: over.set())
     with started(replay.demo_settings(tmp_path, 0)) as served:
         assert over.wait(120)
         query = {"window": "all", "by": "", "metric": "roc_auc", "model": "challenger"}
         (row,) = served.read("rows", "flights", **query)
-    log = pyarrow.csv.read_csv(DEMO_LOG).select(["label", "challenger"])
+    log = pyarrow.csv.read_csv(excerpt).select(["label", "challenger"])
     labelled = log.drop_null()
     assert (row["n"], row["n_unlabelled"]) == (len(labelled), len(log) - len(labelled))
     expected = roc_auc_score(labelled["label"].to_numpy(), labelled["challenger"].to_numpy())

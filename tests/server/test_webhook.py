@@ -76,7 +76,15 @@ def test_a_new_webhook_hears_only_what_is_new(tmp_path):
     with mock_server(receiver) as url, serving(f'{LIMITED}webhook = "{url}"', tmp_path) as served:
         served.post("fraud", events(300, 8, skill=-1) + events(1, 9))
         eventually(lambda: receiver.taken)
-        accepted = served.http.post("/v1/monitors/fraud/accept?metric=roc_auc", json={})
-        assert [alert["accepted"] for alert in accepted.json()] == [True]
-        eventually(lambda: len(receiver.taken) == 2)
-    assert [each["sequence"] for each in receiver.taken] == [3, 4]
+    assert [each["sequence"] for each in receiver.taken] == [3]
+
+
+def test_accepting_a_change_resolves_its_alert(tmp_path):
+    receiver = Receiver(200)
+    with mock_server(receiver) as url, serving(f'webhook = "{url}"' + FRAUD, tmp_path) as served:
+        hours = (events(300, hour, skill=1.5 if hour < 40 else 0) for hour in range(46))
+        served.post("fraud", [row for rows in hours for row in rows])
+        reply = served.http.post("/v1/monitors/fraud/accept?metric=roc_auc", json={})
+        (alert,) = reply.json()
+        eventually(lambda: any(each["alert"] == alert for each in receiver.taken))
+    assert (alert["metric"], alert["accepted"]) == ("roc_auc", True)
