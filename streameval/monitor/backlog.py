@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -40,13 +41,13 @@ class Backlog:
     def is_scattered(self, times: Integers) -> bool:
         """Whether the rows at the start and at the end of a batch both range over much of it."""
         eighth = len(times) // 8 + 1
-        reach = min(np.ptp(times[:eighth]), np.ptp(times[-eighth:]))
-        return bool(reach > max(np.ptp(times) // 2, _FEW_BUCKETS * self._grid.size))
+        reach = min(int(np.ptp(times[:eighth])), int(np.ptp(times[-eighth:])))
+        return reach > max(int(np.ptp(times)) // 2, _FEW_BUCKETS * self._grid.size)
 
     def add(self, events: Events) -> None:
         no_times = np.broadcast_to(np.int64(MISSING), len(events))
         ordered = replace(events, ids=None).at(np.argsort(events.time))
-        slices = [codes.astype(np.int32) for codes in ordered.slices]
+        slices: list[Any] = [codes.astype(np.int32) for codes in ordered.slices]
         self._batches.append(replace(ordered, label_time=no_times, slices=slices))
         self._bytes += len(events) * (24 + 4 * len(slices) + 8 * len(events.outputs))
 

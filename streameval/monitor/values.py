@@ -74,10 +74,12 @@ def id_text(value: object) -> str:
 def class_value(value: Any) -> str | int | float:
     """A class as text or a number; True is 1."""
     if isinstance(value, str):
-        return _short("class", str(value))
+        return _short("class", str.__str__(value))  # an Enum of text is its value
+    if is_absent(value):
+        raise ValueError(f"the label is {shown(value)}. Send it once it is known.")
     if not isinstance(value, int | float | np.integer | np.floating | np.bool_):
         raise TypeError(f"the class {shown(value)} is not text, a number or a boolean.")
-    if not abs(value) <= 2**53:
+    if not -(2**53) <= value <= 2**53:
         raise ValueError(f"the class {shown(value)} is not a number up to 2**53. Give it as text.")
     return int(value) if value == int(value) else float(value)
 
