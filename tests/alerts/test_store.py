@@ -146,3 +146,18 @@ def test_a_newer_format_is_refused(path):
         monitor._records.put("watch", "state", state | {"version": 99})
     with pytest.raises(StoreError, match="format 99"):
         Monitor.open(path)
+
+
+def test_a_reference_that_retention_dropped_is_not_silently_replaced(path):
+    with watched(part(0, 55), store=path, retain="5h", limits=["roc_auc < 0.7"]) as monitor:
+        change, _ = monitor.alerts()
+        worker = monitor.copy_empty()
+        with pytest.warns(UserWarning, match="not recomputed"):
+            monitor.merge(worker)
+    with Monitor.open(path, limits=[], false_alarms="1/90d") as monitor:
+        assert [alert for alert in monitor.alerts() if alert["resolved"] is None] == [change]
+    with Monitor.open(path, limits=["roc_auc < 0.7"]) as monitor:
+        monitor.update_many(part(55, 59))
+        assert monitor.verdict()["open"] == 2
+    with pytest.warns(UserWarning, match="have become the reference"):
+        Monitor.open(path, season="none").close()

@@ -159,7 +159,7 @@ class Alerting(Session):
     def _merged(self) -> None:
         if self._watch is not None:
             self._engine.expire()
-            self._watch.recompute()
+            self._watch.merged()
 
     def _before_commit(self) -> None:
         if self._watch is not None:

@@ -70,10 +70,50 @@ class Watch:
             self._unloaded = _TRACKERS
             self._unsaved = False
             if saved["settings"] != settings.to_json():
-                self._seed = self._seed if settings.reference == ANOTHER_LOG else None
-                self.recompute()
+                self._adopt_settings(saved["settings"])
         else:
             self.save()
+
+    def _adopt_settings(self, former: dict[str, Any]) -> None:
+        if self.settings.reference != ANOTHER_LOG:
+            self._seed = None
+        now = self.settings.to_json()
+        relearn = any(former[name] != now[name] for name in ("reference", "min_change", "season"))
+        if self._has_first_bucket():
+            self.recompute()
+        elif relearn:
+            if not self._seed:
+                warnings.warn(
+                    "the reference's buckets are no longer kept, so with these new alert settings "
+                    "the oldest that are have become the reference.",
+                    stacklevel=1,
+                )
+            self.recompute()
+        else:  # a new budget or new limits can do without the past
+            self._load()
+            self._unsaved = True
+            watched = {source_of(tracker.rule, tracker.series) for tracker in self._trackers}
+            for source, alert in list(self.log.open.items()):
+                if source not in watched and not alert.from_events:
+                    self.log.resolve(source, self._ended.until or 0)
+            self._records.clear(_TRACKERS)
+            for tracker in self._trackers:
+                self._trackers.touch(tracker)
+
+    def _has_first_bucket(self) -> bool:
+        """False once retention has rolled it up or dropped it."""
+        first, history = self._first, self._history
+        return first is None or history.buckets(first, first + 1) == [history.grid.bucket(first)]
+
+    def merged(self) -> None:
+        if self._has_first_bucket():
+            self.recompute()
+        else:
+            warnings.warn(
+                "the first buckets are no longer kept, so alerts were not recomputed. They go on "
+                "from the next bucket, against the same reference.",
+                stacklevel=1,
+            )
 
     @staticmethod
     def stored_settings(records: Records) -> dict[str, Any]:
@@ -192,7 +232,7 @@ class Watch:
                 self.accept({source}, record=False)
 
     def recompute(self) -> None:
-        """Judge all the buckets afresh, as after a merge."""
+        """Judge all the buckets afresh."""
         self.log.begin_recomputing()
         self._records.clear(_TRACKERS)
         self._begin()
