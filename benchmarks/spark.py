@@ -8,11 +8,14 @@ evaluator has its defaults, so it too is approximate; scikit-learn gives the exa
 """
 
 import argparse
+import contextlib
 import os
 import statistics
 import sys
 import tempfile
 import time
+from collections import defaultdict
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -54,6 +57,20 @@ def start_spark(master: str, folder: str) -> SparkSession:
     return SparkSession.builder.master(master).config(map=settings).getOrCreate()
 
 
+def cpu_seconds() -> float:
+    """Of this process and all below it: JVMs and Python workers. 0 where there is no /proc."""
+    children, ticks = defaultdict(list), {}
+    for path in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError):
+            fields = path.read_text().rpartition(")")[2].split()
+            children[int(fields[1])].append(int(path.parent.name))
+            ticks[int(path.parent.name)] = sum(map(int, fields[11:15]))
+    family = [os.getpid()]
+    for pid in family:
+        family.extend(children[pid])
+    return sum(ticks.get(pid, 0) for pid in family) / os.sysconf("SC_CLK_TCK")
+
+
 def ours(log: DataFrame) -> float:
     return evaluate(log, "roc_auc").collect()[0].value
 
@@ -78,10 +95,11 @@ def main() -> None:
                 contender(log.sample(0.05, seed=0))
             for _ in range(options.repeats):
                 for name, contender in contenders.items():
-                    started = time.perf_counter()
+                    cpu, started = cpu_seconds(), time.perf_counter()
                     error = abs(contender(log) - exact)
                     seconds[name].append(time.perf_counter() - started)
-                    print(f"{name:30} {seconds[name][-1]:7.2f} s, off by {error:.1e}", flush=True)
+                    cost = f"{seconds[name][-1]:7.2f} s, {cpu_seconds() - cpu:7.2f} s of CPU"
+                    print(f"{name:30} {cost}, off by {error:.1e}", flush=True)
     peer, own = (statistics.median(times) for times in seconds.values())
     verdict = "reached" if peer / own >= TARGET else "MISSED"
     print(f"{options.rows:,} rows: {peer / own:.1f} times faster; {TARGET} times: {verdict}")

@@ -13,7 +13,7 @@ from streameval.monitor import Monitor, StoreError
 from streameval.monitor.store import Store
 from streameval.sources.kafka import KafkaSource, refused_records, source
 from tests.cli.running import run
-from tests.monitor.logs import HOUR, METRICS, SETTINGS, T0, check_rows, comparable, make_log
+from tests.monitor.logs import HOUR, METRICS, SETTINGS, T0, check_rows, make_log, without_status
 from tests.sources.kafka_cluster import PARTITIONS, Cluster, running, wait_until
 from tests.support import ROOT
 
@@ -80,10 +80,10 @@ def test_kills_in_mid_stream_end_in_the_rows_of_the_file(kafka, tmp_path):
 
     with Monitor.open(store) as monitor:
         read(kafka, monitor, scores, total - progress[-1], labels=[labels])
-        monitor.finish()
         rows, counts = monitor.rows(), monitor.counts()
     flags = f"--metrics {','.join(METRICS)} --every 1h --by country --threshold 0.5 --format json"
-    assert comparable(rows) == comparable(run("report", tmp_path / "log.csv", *flags.split()).rows)
+    from_file = run("report", tmp_path / "log.csv", *flags.split()).rows
+    assert without_status(rows) == without_status(from_file)
     check_rows(rows, log)
     assert (counts["joined"], counts["repeated"], counts["late"]) == (len(split), 0, 0)
 

@@ -26,7 +26,7 @@ _SCHEMA = pa.schema(
 _ROWS_AT_ONCE = 250_000  # the cost of a table is by the cells that it touches
 _STATES_AT_ONCE = 200
 
-Batches = Iterable[pa.RecordBatch]
+Batches = Iterator[pa.RecordBatch]
 
 
 def partial_states(
@@ -131,7 +131,7 @@ def _tables(batches: Batches) -> Iterator[pa.Table]:
         yield pa.Table.from_batches(held)
 
 
-def _records(batches: Batches) -> Iterator[dict[str, Any]]:
+def _records(batches: Iterable[pa.RecordBatch]) -> Iterator[dict[str, Any]]:
     for batch in batches:
         for at in range(0, len(batch), _STATES_AT_ONCE):
             yield from batch.slice(at, _STATES_AT_ONCE).to_pylist()

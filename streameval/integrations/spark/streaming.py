@@ -10,7 +10,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.streaming.state import GroupState, GroupStateTimeout
 
-from streameval._time import LATEST, SECOND
+from streameval._time import DAY, SECOND
 from streameval.integrations.spark.checkpoint import Checkpointed
 from streameval.integrations.spark.states import (
     KEYS,
@@ -21,6 +21,7 @@ from streameval.integrations.spark.states import (
 from streameval.monitor.partials import Plan
 
 _WATERMARK_KEY = "spark.watermarkDelayMs"
+_NEVER_LATE = 100_000 * DAY  # the year 2243, which pandas can still hold
 _OUTPUT = (
     "start long, end long, model string, by string, slice string, state binary, status string, "
     "late long, refused long"
@@ -83,7 +84,7 @@ def _observed(frame: DataFrame, count: Callable[[str], Column]) -> DataFrame:
 
 def _bucket_end(watermark: dict[str, Any]) -> Column:
     """By this time, Spark drops a state exactly if an earlier micro-batch closed its bucket."""
-    return F.timestamp_micros(F.coalesce("end", F.lit(LATEST))).alias("at", metadata=watermark)
+    return F.timestamp_micros(F.coalesce("end", F.lit(_NEVER_LATE))).alias("at", metadata=watermark)
 
 
 def _with_own_watermark(partials: DataFrame, wait: int) -> DataFrame:
@@ -110,11 +111,11 @@ class Keeper:
         self._is_screened = is_screened  # Spark has already dropped what is late
 
     def step(self, key: Any, frames: Iterable[Any], state: GroupState) -> list[tuple[Any, ...]]:
-        start, end, model, by, name = (None if pd.isna(part) else part for part in key)
+        model, by, name = (None if pd.isna(part) else part for part in key[2:])
         if model is None:
             counts = sum_counts(tally for frame in frames for tally in frame["counts"])
             return [(*[None] * 7, counts["late"], counts["refused"])]
-        key = int(start), int(end), model, by, name
+        key = int(key[0]), int(key[1]), model, by, name
         end_millis = -(-key[1] // 1_000)
         is_over = end_millis <= state.getCurrentWatermarkMs()
         arrived = [] if state.hasTimedOut else [bytes(s) for part in frames for s in part["state"]]

@@ -92,7 +92,7 @@ def _table(name: str, given: object) -> Mapping[str, Any]:
 
 def _dotted(table: Mapping[str, Any]) -> dict[str, Any]:
     """TOML reads an unquoted `bootstrap.servers` as a table inside a table."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in table.items():
         if isinstance(value, Mapping):
             flat |= {f"{key}.{inner}": item for inner, item in _dotted(value).items()}
