@@ -2,7 +2,7 @@ cimport cython
 from streameval.accumulators.base cimport Accumulator
 from streameval.accumulators.event cimport Event
 from streameval.accumulators.exact cimport ExactSums
-from streameval.accumulators.native cimport ByteColumn, DoubleColumn, Index, Int64, plain
+from streameval.accumulators.native cimport ByteColumn, DoubleColumn, Index, Int64, is_bit, plain
 from streameval.accumulators.wire cimport Reader, Writer
 
 

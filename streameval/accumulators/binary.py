@@ -15,7 +15,14 @@ from streameval.accumulators.exact import ExactSums
 from streameval.accumulators.wire import Reader, Writer
 
 if not cython.compiled:
-    from streameval.accumulators.interpreted import ByteColumn, DoubleColumn, Index, Int64, plain
+    from streameval.accumulators.interpreted import (
+        ByteColumn,
+        DoubleColumn,
+        Index,
+        Int64,
+        is_bit,
+        plain,
+    )
 
 
 class Binary(Accumulator):
@@ -27,8 +34,8 @@ class Binary(Accumulator):
 
     def true_side(self, event: Event) -> int:
         truth: float = event.truth
-        if self.pos_label is None and (truth == 1.0) | (truth == 0.0) | (truth == -1.0):
-            return truth == 1.0
+        if self.pos_label is None and (is_bit(truth) or truth == -1.0):
+            return truth > 0.5
         return self.side_of(event.truth_class(), "truth")
 
     def side_of(self, label: Any, role: str) -> int:
@@ -213,7 +220,7 @@ class BinaryCounts(Binary):
         Binary.__init__(self, spec)
         self.cells = Cells(4)
         self.takes_scores = spec.threshold is not None
-        self.threshold = spec.threshold if self.takes_scores else 0.0
+        self.threshold = spec.threshold if self.takes_scores else 0.5
 
     def cell_of(self, event: Event) -> Index:
         pred: float = event.pred
@@ -222,13 +229,13 @@ class BinaryCounts(Binary):
             flagged = (
                 pred if event.pred_object is None else self.score_of(event)
             ) >= self.threshold
-        elif self.pos_label is None and (pred == 1.0) | (pred == 0.0) | (pred == -1.0):
-            flagged = pred == 1.0
+        elif self.pos_label is None and is_bit(pred):
+            flagged = pred > 0.5
         else:
             flagged = self.side_of(event.pred_class(), "prediction")
         truth: float = event.truth
-        if self.pos_label is None and (truth == 1.0) | (truth == 0.0):
-            return 2 * (truth == 1.0) + flagged
+        if self.pos_label is None and is_bit(truth):
+            return 2 * (truth > 0.5) + flagged
         return 2 * self.true_side(event) + flagged
 
     def check(self, event: Event) -> int:
@@ -236,16 +243,11 @@ class BinaryCounts(Binary):
         return 0
 
     def add_usual(self, truth: float, pred: float) -> bool:
-        usual: Index = (self.pos_label is None) & ((truth == 1.0) | (truth == 0.0))
-        flagged: Index
-        if self.takes_scores:
-            usual &= pred - pred == 0.0
-            flagged = pred >= self.threshold
-        else:
-            usual &= (pred == 1.0) | (pred == 0.0)
-            flagged = pred > 0.5
-        if not usual:
+        if not (self.pos_label is None and is_bit(truth)):
             return False
+        if not (pred - pred == 0.0 if self.takes_scores else is_bit(pred)):
+            return False
+        flagged: Index = pred >= self.threshold
         self.cells.units[2 * (truth > 0.5) + flagged] += 1
         self.n += 1
         return True

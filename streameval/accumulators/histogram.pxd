@@ -2,7 +2,7 @@ cimport cython
 from streameval.accumulators.exact cimport ExactSums
 from streameval.accumulators.native cimport (
     ByteColumn, DoubleColumn, Doubles, Index, Int32s, Int64, Int64Column, Word, Words,
-    Int64s, bit_length, bits_of, float_of, plain,
+    Int64s, bit_length, bits_of, float_of, is_bit, plain,
 )
 from streameval.accumulators.scores cimport Scores
 from streameval.accumulators.wire cimport Reader, Writer

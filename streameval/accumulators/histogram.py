@@ -29,6 +29,7 @@ if not cython.compiled:
         bit_length,
         bits_of,
         float_of,
+        is_bit,
         plain,
     )
 
@@ -219,7 +220,7 @@ class ScoreHistogram(Scores):
         return 0
 
     def add_usual(self, truth: float, pred: float) -> bool:
-        if not (self.pos_label is None) & ((truth == 1.0) | (truth == 0.0)) & (pred - pred == 0.0):
+        if not (self.pos_label is None and is_bit(truth) and pred - pred == 0.0):
             return False
         side: Index = truth > 0.5
         at: Index = self.claim(bin_id(pred + 0.0, self.level), bits_of(pred + 0.0))

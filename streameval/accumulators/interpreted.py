@@ -39,3 +39,7 @@ def plain_number(value: Any) -> float:
 
 def bit_length(value: int) -> int:
     return value.bit_length()
+
+
+def is_bit(value: float) -> bool:
+    return value in (0.0, 1.0)

@@ -3,6 +3,9 @@ from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.long cimport PyLong_AsLongAndOverflow
 from libc.string cimport memcpy
 
+cdef extern from "Python.h":
+    bint PyBool_Check(object value)
+
 ctypedef Py_ssize_t Index
 ctypedef long long Int64
 ctypedef unsigned long long Word
@@ -33,17 +36,19 @@ cdef inline object plain(object array):
 
 cdef inline bint is_plain_number(object value) noexcept:
     cdef int overflow
+    if PyBool_Check(value) or type(value) is float:
+        return True
     if type(value) is int:
         return -99999 < PyLong_AsLongAndOverflow(value, &overflow) < 99999 and not overflow
-    return (value is True) | (value is False) or isinstance(value, float)
+    return isinstance(value, float)
 
 
 cdef inline double plain_number(object value) noexcept:
     cdef int overflow
-    cdef int is_true = value is True
-    # Testing for both and then converting spares a branch that no CPU could predict.
-    if is_true | (value is False):
-        return is_true
+    cdef double[2] sides = [0.0, 1.0]
+    # Looking the answer up spares a branch that no CPU could predict.
+    if PyBool_Check(value):
+        return sides[value is True]
     if type(value) is int:
         return PyLong_AsLongAndOverflow(value, &overflow)
     return PyFloat_AS_DOUBLE(value)
@@ -53,3 +58,8 @@ cdef inline Index bit_length(Word value) noexcept:
     # A double's exponent gives it, once the bit below the highest is cleared so it cannot round up.
     cdef double highest = <long long>((value & ~(value >> 1)) >> 1)
     return (bits_of(highest) >> 52) - 1021 if value > 1 else value
+
+
+cdef inline bint is_bit(double value) noexcept:
+    # One comparison, which comes out the same for 0 and for 1.
+    return value * (value - 1.0) == 0.0

@@ -1,6 +1,6 @@
 cimport cython
 from streameval.accumulators.native cimport (
-    ByteColumn, DoubleColumn, Doubles, Index, Int64, plain,
+    ByteColumn, DoubleColumn, Doubles, Index, Int64, is_bit, plain,
 )
 from streameval.accumulators.scores cimport Scores
 from streameval.accumulators.sorted_scores cimport SortedScores

@@ -20,6 +20,7 @@ if not cython.compiled:
         Doubles,
         Index,
         Int64,
+        is_bit,
         plain,
     )
 
@@ -117,6 +118,12 @@ class Ranks(Scores):
         self.totals.put(side, weight, sign)
         self.n += sign
         return 0
+
+    def add_usual(self, truth: float, pred: float) -> bool:
+        if not (self.pos_label is None and is_bit(truth) and pred - pred == 0.0):
+            return False
+        self.put(pred + 0.0, truth > 0.5, 1.0, 1)
+        return True
 
     def follow_precisions(self, score: float, side: Index, sign: Index) -> int:
         kept: Precisions = self.precisions

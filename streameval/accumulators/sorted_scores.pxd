@@ -1,9 +1,10 @@
 cimport cython
 from streameval.accumulators.native cimport (
-    Doubles, Index, Int64, Int64s, Word, bits_of, float_of, plain,
+    Doubles, Index, Int64, Int64s, Word, bit_length, bits_of, float_of, plain,
 )
 
 cdef Index BLOCK
+cdef double EMPTY
 
 cdef double just_above(double score) noexcept
 
@@ -11,7 +12,7 @@ cdef double just_above(double score) noexcept
 @cython.final
 cdef class SortedScores:
     cdef readonly Index size
-    cdef Index blocks, room, found
+    cdef Index blocks, room, depth, found
     cdef bint weighted
     cdef Doubles values, weights, tops
     cdef Int64s starts, sizes, tree

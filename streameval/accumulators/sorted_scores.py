@@ -13,12 +13,14 @@ if not cython.compiled:
         Index,
         Int64,
         Word,
+        bit_length,
         bits_of,
         float_of,
         plain,
     )
 
 BLOCK = 64
+EMPTY = float("inf")
 
 
 def just_above(score: float) -> float:
@@ -36,7 +38,8 @@ class SortedScores:
     """Sorted blocks in one pool, with a Fenwick tree over their sizes.
 
     Block `b` holds `sizes[b]` scores from `values[starts[b]]`. None is above `tops[b]`, and none
-    in a later block is below it. `weights` runs beside `values` once any weight is not 1.
+    in a later block is below it. The rest of a block is EMPTY. `weights` runs beside `values` once
+    any weight is not 1.
     """
 
     def __init__(self) -> None:
@@ -49,13 +52,14 @@ class SortedScores:
         self.room: Index = self.blocks
         self.weighted = weights is not None
         self.values = padded(scores, self.room * BLOCK)
+        np.asarray(self.values)[self.size :] = EMPTY
         if self.weighted:
             self.weights = padded(weights, self.room * BLOCK)
         self.tops = plain(np.append(scores[BLOCK - 1 :: BLOCK], np.inf))
         self.starts = plain(np.arange(self.blocks, dtype=np.int64) * BLOCK)
         self.sizes = plain(np.full(self.blocks, BLOCK, dtype=np.int64))
         self.sizes[self.blocks - 1] = self.size % BLOCK
-        self.tree = plain(np.zeros(self.room + 1, dtype=np.int64))
+        self.tree = plain(np.zeros(self.room + 2, dtype=np.int64))
         self.index_blocks()
 
     def export(self) -> Any:
@@ -101,6 +105,7 @@ class SortedScores:
             self.load(scores[order], weights[order])
 
     def index_blocks(self) -> int:
+        self.depth: Index = bit_length(self.blocks)
         node: Index
         for node in range(1, self.blocks + 1):
             self.tree[node] = self.sizes[node - 1]
@@ -113,28 +118,38 @@ class SortedScores:
         """The first block whose top is at least the score."""
         first: Index = 0
         span: Index = self.blocks
-        half: Index
-        while span > 1:
-            half = span >> 1
-            first += half * (self.tops[first + half - 1] < score)
-            span -= half
-        return first
+        part: Index
+        # Comparisons that do not wait for each other overlap, so quarters beat halves.
+        while span > 3:
+            part = span >> 2
+            first += part * (
+                (self.tops[first + part - 1] < score)
+                + (self.tops[first + 2 * part - 1] < score)
+                + (self.tops[first + 3 * part - 1] < score)
+            )
+            span -= 3 * part
+        found: Index = first
+        for part in range(span - 1):
+            found += self.tops[first + part] < score
+        return found
 
     def offset_in(self, block: Index, score: float) -> Index:
-        """How many of the block's scores are below this one."""
+        """How many of the block's scores are below this one: first by eights, then by ones."""
         start: Index = self.starts[block]
-        first: Index = start
-        span: Index = self.sizes[block] + 1
-        half: Index
-        while span > 1:
-            half = span >> 1
-            first += half * (self.values[first + half - 1] < score)
-            span -= half
-        return first - start
+        eights: Index = 0
+        ones: Index = 0
+        at: Index
+        for at in range(7):
+            eights += self.values[start + 8 * at + 7] < score
+        for at in range(8):
+            ones += self.values[start + 8 * eights + at] < score
+        return 8 * eights + ones
 
     def before(self, block: Index) -> Index:
+        # A fixed number of steps cannot mispredict. The spare ones read node 0, which is 0.
         count: Index = 0
-        while block:
+        _: Index
+        for _ in range(self.depth):
             count += self.tree[block]
             block &= block - 1
         return count
@@ -143,9 +158,10 @@ class SortedScores:
         self.sizes[block] += change
         self.size += change
         block += 1
-        while block <= self.blocks:
+        _: Index
+        for _ in range(self.depth):
             self.tree[block] += change
-            block += block & -block
+            block = min(block + (block & -block), self.blocks + 1)
 
     def below(self, score: float) -> Index:
         block: Index = self.block_of(score)
@@ -190,7 +206,7 @@ class SortedScores:
             self.tops = padded(self.tops, self.room)
             self.starts = padded(self.starts, self.room)
             self.sizes = padded(self.sizes, self.room)
-            self.tree = padded(self.tree, self.room + 1)
+            self.tree = padded(self.tree, self.room + 2)
         at: Index
         for at in range(self.blocks, block, -1):
             self.tops[at] = self.tops[at - 1]
@@ -201,6 +217,7 @@ class SortedScores:
         target: Index = self.blocks * BLOCK
         for at in range(half):
             self.values[target + at] = self.values[source + at]
+            self.values[source + at] = self.values[target + half + at] = EMPTY
             if self.weighted:
                 self.weights[target + at] = self.weights[source + at]
         self.tops[block] = self.values[source - 1]
@@ -235,6 +252,7 @@ class SortedScores:
         at: Index
         for at in range(target, last):
             self.values[at] = self.values[at + 1]
+        self.values[last] = EMPTY
         if self.weighted:
             for at in range(target, last):
                 self.weights[at] = self.weights[at + 1]

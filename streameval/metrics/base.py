@@ -8,7 +8,7 @@ from streameval.accumulators.lock import Lock
 from streameval.accumulators.spec import Spec
 from streameval.accumulators.state import State
 from streameval.metrics.saved import from_bytes, seal
-from streameval.metrics.sink import Sink
+from streameval.metrics.sink import Sink, adopt_methods
 from streameval.metrics.uncertainty import Summary, z_for
 
 if TYPE_CHECKING:
@@ -41,6 +41,10 @@ def pick(summary: Any, part: Callable[[Summary], Any]) -> Any:
 
 class Evaluator(Sink):
     """What a metric and a bundle of metrics can both do."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        adopt_methods(cls)
 
     def _summary(self, subject: Any, z: float) -> Any:
         """A Summary, or dicts of them shaped like `_value`."""

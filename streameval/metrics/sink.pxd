@@ -1,10 +1,21 @@
+from cpython.object cimport PyTypeObject
 from streameval.accumulators.base cimport Accumulator
 from streameval.accumulators.event cimport Event
 from streameval.accumulators.lock cimport Lock
 from streameval.accumulators.state cimport State
 from streameval.accumulators.native cimport is_plain_number, plain_number
 
+cdef extern from "Python.h":
+    ctypedef struct PyMethodDef
+    ctypedef struct PyMethodDescrObject:
+        PyMethodDef* d_method
+    object PyDescr_NewMethod(PyTypeObject* kind, PyMethodDef* method)
+
 cdef object _ONE
+
+
+cdef inline object owned_by(object kind, object method):
+    return PyDescr_NewMethod(<PyTypeObject*>kind, (<PyMethodDescrObject*>method).d_method)
 
 
 cdef class Sink:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
+from types import MethodDescriptorType
+from typing import Any, cast
 
 import cython
 
@@ -13,6 +14,8 @@ from streameval.accumulators.state import State
 
 if not cython.compiled:
     from streameval.accumulators.interpreted import is_plain_number, plain_number
+
+    owned_by = cast(Any, None)
 
 _ONE = 1.0
 
@@ -116,3 +119,11 @@ class Sink:
                 self._state[part.spec].check_merge(part)
             for part in incoming:
                 self._state[part.spec].absorb(part)
+
+
+def adopt_methods(kind: Any) -> None:
+    """CPython takes its quickest way into a C method only where the object's own class has it."""
+    for name in ("update", "get"):
+        method = getattr(kind, name)
+        if cython.compiled and type(method) is MethodDescriptorType:
+            setattr(kind, name, owned_by(kind, method))

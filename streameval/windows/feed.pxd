@@ -1,4 +1,3 @@
-from cpython.object cimport PyTypeObject
 from libc.math cimport rint
 from streameval.accumulators.event cimport Event
 from streameval.accumulators.lock cimport Lock
@@ -7,17 +6,7 @@ from streameval.accumulators.state cimport State
 from streameval.windows.exact cimport LastEvents
 from streameval.windows.holder cimport Holder
 
-cdef extern from "Python.h":
-    ctypedef struct PyMethodDef
-    ctypedef struct PyMethodDescrObject:
-        PyMethodDef* d_method
-    object PyDescr_NewMethod(PyTypeObject* kind, PyMethodDef* method)
-
 cdef object _ONE
-
-
-cdef inline object owned_by(object kind, object method):
-    return PyDescr_NewMethod(<PyTypeObject*>kind, (<PyMethodDescrObject*>method).d_method)
 
 
 cdef class Feed:

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from datetime import UTC, datetime
 from time import time_ns
-from types import MethodDescriptorType
-from typing import Any, cast
+from typing import Any
 
 import cython
 
@@ -20,7 +19,6 @@ if not cython.compiled:
     from streameval.accumulators.interpreted import Int64, is_plain_number, plain_number
 
     rint = round
-    owned_by = cast(Any, None)
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NAIVE_EPOCH = datetime(1970, 1, 1)
@@ -125,14 +123,6 @@ class Feed:
             return self._read(self._subject())
         finally:
             self._lock.leave()
-
-
-def adopt_methods(kind: Any) -> None:
-    """CPython takes its quickest way into a C method only where the object's own class has it."""
-    for name in ("update", "get"):
-        method = getattr(kind, name)
-        if cython.compiled and type(method) is MethodDescriptorType:
-            setattr(kind, name, owned_by(kind, method))
 
 
 def micros_in(delta: Any) -> Int64:

@@ -13,8 +13,9 @@ from streameval.metrics.base import Metric, pick, show
 from streameval.metrics.bundle import Metrics
 from streameval.metrics.names import parse_metric
 from streameval.metrics.saved import from_bytes, seal
+from streameval.metrics.sink import adopt_methods
 from streameval.metrics.uncertainty import z_for
-from streameval.windows.feed import Feed, adopt_methods, no_times
+from streameval.windows.feed import Feed, no_times
 from streameval.windows.holder import Holder
 
 
