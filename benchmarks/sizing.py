@@ -6,7 +6,9 @@ The job: ROC AUC + average precision + F1 on unrounded scores, a tenth of them p
 """
 
 import argparse
+import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -71,9 +73,21 @@ def step_costs(size: int) -> None:
     print(f"its rows: {cpu_seconds(plan.rows, full) * 1e6:,.0f} us")
 
 
+def waiting_size(size: int) -> None:
+    log = make_log(size, 100).drop_columns("label").append_column("id", pa.array(np.arange(size)))
+    with tempfile.TemporaryDirectory() as folder:
+        store = Path(folder, "m.db")
+        settings = {"threshold": 0.5, "every": "1h", "by": "segment", "label_wait": "1h"}
+        with Monitor(METRICS, **settings, store=store) as monitor:
+            for batch in log.to_batches(20_000):
+                monitor.update_many(batch)
+        print(f"a waiting prediction: {store.stat().st_size / size:.0f} bytes in the store")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--events", type=int, default=1_000_000)
     events = parser.parse_args().events
     cell_sizes(events)
     step_costs(events)
+    waiting_size(events)
