@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from streameval._time import DAY, to_micros
+from streameval._time import DAY, MINUTE, to_datetime, to_micros
 from streameval.monitor.spans import plan_spans
-from streameval.monitor.watch.wording import Wording
 from streameval.views.values import Json
 
 if TYPE_CHECKING:
@@ -86,6 +85,9 @@ def describe(settings: Settings, buckets: list[Bucket]) -> str | None:
     start, end = buckets[0].start, buckets[-1].end
     if settings.every is None:
         return f"events {start:,} to {end:,}"
-    when = Wording(settings).when
-    first, last = when(start), when(end - 1 if settings.every % DAY == 0 else end)
-    return first if first == last else f"{first} to {last}"
+    if settings.every % DAY == 0:
+        shape, end = "%Y-%m-%d", end - 1
+    else:
+        shape = "%Y-%m-%d %H:%M" if settings.every % MINUTE == 0 else "%Y-%m-%d %H:%M:%S"
+    first, last = (to_datetime(edge, settings.timezone).strftime(shape) for edge in (start, end))
+    return first if first == last else f"{first} to {last.removeprefix(first[:10] + ' ')}"

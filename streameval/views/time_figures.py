@@ -203,7 +203,7 @@ class TimeFigures:
                 joined[-1][1] = max(joined[-1][1], end)
             else:
                 joined.append([start, end])
-        return [shape for span in joined for shape in self._shade(*span, theme.RED, 0.07, "alert")]
+        return [box for a, b in joined for box in self._shade(a, b, theme.RED, 0.07, "alert")]
 
     def _shade(self, start: Any, end: Any, colour: str, opacity: float, name: str) -> list[Json]:
         start, end = max(start, self._first), min(end, self._last)

@@ -40,6 +40,11 @@ def counts(page):
     return [int(text.replace(",", "")) for text in texts(page, "#matrix .count")]
 
 
+def ranges_shown(page):
+    charts = settled(page).locator("#timeline .chart")
+    return set(charts.evaluate_all("found => found.map((each) => each.layout.xaxis.range.join())"))
+
+
 def overflow(page):
     return page.evaluate("document.documentElement.scrollWidth") - page.viewport_size["width"]
 
@@ -82,10 +87,13 @@ def test_a_reader_can_work_through_a_degraded_binary_report(opened):
     page.mouse.down()
     page.mouse.move(box["x"] + 350, box["y"] + 100, steps=3)
     page.mouse.up()
-    expect(charts.last.locator(".xtick").first).not_to_contain_text("Jan 7")
-    ranges = charts.evaluate_all("found => found.map((each) => each.layout.xaxis.range.join())")
-    assert len(set(ranges)) == 1
-    assert not ranges[0].startswith("2024-01-01")
+    expect(charts.last).not_to_contain_text("Feb 25")
+    (zoomed,) = ranges_shown(page)
+    assert not zoomed.startswith("2024-01-01")
+    # plotly times a double click, which a busy machine would miss, so its event stands in.
+    charts.first.evaluate("(chart) => { chart.emit('plotly_doubleclick'); }")
+    expect(charts.last).to_contain_text("Feb 25")
+    assert ranges_shown(page) == {"2024-01-01,2024-03-01"}
 
 
 def test_names_stay_text_and_a_phone_needs_no_sideways_scrolling(opened):

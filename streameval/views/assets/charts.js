@@ -1,6 +1,6 @@
 // Puts the figures that Python made on the page, and redraws only those that change.
 
-const CHART_SETTINGS = { displayModeBar: false, responsive: true, showTips: false, doubleClick: "reset" };
+const CHART_SETTINGS = { displayModeBar: false, responsive: true, showTips: false };
 // On a touch screen, dragging has to scroll the page.
 const TOUCH = matchMedia("(pointer: coarse)").matches;
 const lastDrawn = new WeakMap();
@@ -22,10 +22,10 @@ function drawNext() {
   undrawn.delete(node);
   if (undrawn.size) setTimeout(drawNext);
   if (!node.isConnected) return;
-  const [{ data, layout }, revision] = JSON.parse(lastDrawn.get(node)); // a copy: plotly writes into it
+  const [{ data, layout, config }, revision] = JSON.parse(lastDrawn.get(node)); // a copy: plotly writes into it
   Object.assign(layout, { uirevision: revision, dragmode: TOUCH ? false : "zoom" });
   const isNew = !node.layout;
-  Plotly.react(node, data, layout, CHART_SETTINGS);
+  Plotly.react(node, data, layout, { ...CHART_SETTINGS, ...config });
   if (isNew) whenNew?.(node);
   node.removeAttribute("aria-busy");
 }

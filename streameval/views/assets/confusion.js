@@ -47,7 +47,7 @@ function showStop({ slider: { classes, figure }, colour }, stop) {
 function matrixTable({ classes, counts, by_class: byClass }, colour) {
   const rates = byClass ? CLASS_RATES : [];
   const headings = [
-    el("th", "", "true ↓ predicted →"),
+    el("th", "", "true\u00a0↓ predicted\u00a0→"),
     ...classes.map((label) => el("th", "", nameOf(label))),
     ...rates.map((key) => el("th", "", RATES[key])),
   ];

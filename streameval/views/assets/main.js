@@ -7,6 +7,7 @@ const DEFAULT_VIEW = {
   label: null,
   metric: null,
   threshold: null,
+  zoom: null,
   allAlerts: false,
   allSlices: false,
 };
@@ -29,7 +30,8 @@ function chooseMonitor(monitor) {
 function show(latest) {
   data = latest;
   const snapshot = pick(data.snapshots, "period", view.period);
-  const model = pick(snapshot.models, "name", view.model);
+  const alerted = snapshot.models.find((each) => each.headlines.some((entry) => entry.alert));
+  const model = pick(snapshot.models, "name", view.model ?? alerted?.name);
   reveal("content", true);
   setText("title", data.title || "Report");
   setText("facts", data.facts.join(" · "));

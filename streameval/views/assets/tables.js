@@ -48,9 +48,10 @@ function valueCell(entry) {
   return el("td", entry.best ? "best" : "", formatValue(entry.value), el("small", "", formatInterval(entry)));
 }
 
-/** From a value to a percentage of the width. The wide intervals of small slices are cut off. */
+/** From a value to a percentage of the width. Small slices' wide intervals may be cut off. */
 function scaleOf(entries, overall) {
-  const ends = entries.flatMap((entry) => (entry.few ? [entry.value] : [entry.value, entry.low, entry.high]));
+  const hasLarge = entries.some((entry) => !entry.few);
+  const ends = entries.flatMap((entry) => (entry.few && hasLarge ? [entry.value] : [entry.value, entry.low, entry.high]));
   const known = [...ends, overall].filter((value) => value !== null);
   const [least, most] = [Math.min(...known), Math.max(...known)];
   return (value) => (most > least ? Math.min(100, Math.max(0, (100 * (value - least)) / (most - least))) : 50);
