@@ -58,14 +58,21 @@ class Plan:
         self._adopt(Settings.from_json(state))
 
     def split(
-        self, tables: Iterable[Any], on_error: str = "raise", horizon: int | None = None
+        self,
+        tables: Iterable[Any],
+        on_error: str = "raise",
+        horizon: int | None = None,
+        classes: Iterable[Any] = (),
     ) -> Shard:
         """The cells of some tables, and their counts. Slices are not pooled.
 
         A label that is not in these tables never comes. Buckets that end by `horizon` are final.
+        `classes` are known beforehand: with no label to go by, `p_1` could be of 1 or of "1".
         """
         settings = replace(self.settings, max_slices=MOST_SLICES, retain=())
         monitor = Monitor._on(Store(None), settings)
+        for known in classes:
+            monitor._engine.catalog.classes.code(known)
         clock = monitor._engine.clock
         with monitor.feed(advance=False):
             if horizon is not None:

@@ -210,6 +210,12 @@ def test_classes_regression_and_nothing(spark):
     expected = f1_score(log["label"], top, average="macro"), log_loss(log["label"], scores)
     assert [(row.start, row.value) for row in rows] == [(None, pytest.approx(v)) for v in expected]
 
+    # A partition with no label must still take p_0 for the class "0", and not 0.
+    digits = frame.selectExpr("IF(label = 'a', '0', '1') AS label", "p_a AS p_0", "1 - p_a AS p_1")
+    [row] = evaluate(digits.union(digits.withColumn("label", F.lit(None))), "log_loss").collect()
+    expected = log_loss(log["label"] == "a", log["p_a"])
+    assert (row.value, row.n_unlabelled) == (pytest.approx(expected), 300)
+
     numbers = frame.selectExpr("p_a AS label", "p_c AS prediction", "`p_b.1` AS weight")
     [row] = evaluate(numbers, "mae").collect()
     expected = mean_absolute_error(scores[:, 0], scores[:, 2], sample_weight=scores[:, 1])

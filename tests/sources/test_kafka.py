@@ -210,7 +210,8 @@ def test_renamed_fields_kafkas_time_and_labels_that_echo_the_score(kafka):
 def test_class_scores(kafka):
     topic, monitor = kafka.topic(), Monitor(["accuracy", "log_loss"])
     kafka.send(topic, [{"label": "a", "p_a": p, "p_b": 1 - p} for p in (0.8, 0.9, 0.7, 0.1)])
-    assert read(kafka, monitor, topic, 4).bad_records == 0
+    kafka.send(topic, [{"label": "a", "p_\ud800": 1.0}])
+    assert read(kafka, monitor, topic, 5).bad_records == 1
     assert monitor.rows(metric="accuracy")[0]["value"] == 0.75
 
 

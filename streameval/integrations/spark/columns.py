@@ -67,6 +67,14 @@ def label_columns(frame: DataFrame, plan: Plan) -> DataFrame:
     return picker.selected()
 
 
+def class_columns(names: Sequence[str], plan: Plan) -> list[str]:
+    """The p_<class> columns that the metrics read."""
+    if not plan.layout.accepts_classes:
+        return []
+    other_uses = [*slice_parts(plan.settings.by), *(plan.settings.models or ())]
+    return [name for name in names if name.startswith("p_") and name not in other_uses]
+
+
 def _label_kind(plan: Plan) -> _Kind:
     layout = plan.layout
     named = (
@@ -89,10 +97,7 @@ def _pick_outputs(picker: _Picker, plan: Plan) -> None:
         for model in models:
             picker.pick(model, output)
         return
-    by_class = []
-    if layout.accepts_classes:
-        slices = slice_parts(plan.settings.by)
-        by_class = [name for name in picker.names if name.startswith("p_") and name not in slices]
+    by_class = class_columns(picker.names, plan)
     for name in by_class:
         picker.pick(name, _NUMBER)
     usual = ["prediction", "score"] if layout.regression or not reads_values else ["score"]

@@ -11,7 +11,9 @@ from typing import Any
 import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql.pandas.types import from_arrow_schema
+from pyspark.sql.types import StringType
 
+from streameval.integrations.spark.columns import class_columns
 from streameval.monitor import BadRow
 from streameval.monitor.partials import Partial, Plan
 from streameval.monitor.rows import rows_to_arrow
@@ -35,11 +37,13 @@ def partial_states(
     """One state for each cell of each partition. Buckets that end by `horizon` are final."""
 
     names = events.columns
+    has_text_labels = isinstance(events.schema["label"].dataType, StringType)
+    classes = [name[2:] for name in class_columns(names, plan) if has_text_labels]
 
     def split(batches: Batches) -> Batches:
         tables = (table.rename_columns(names) for table in _tables(batches))
         try:
-            shard = plan.split(tables, on_error, horizon)
+            shard = plan.split(tables, on_error, horizon, classes)
         except BadRow as bad:
             raise ValueError(
                 f"a row is refused, column {bad.column!r}: {bad.reason} "

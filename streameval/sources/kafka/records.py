@@ -101,10 +101,15 @@ def _columns(
         replace(
             column, source=renamed.get(column.name) or renamed.get(column.wanted, column.source)
         )
-        for column in monitor_columns(monitor, sorted(names))
+        for column in monitor_columns(monitor, sorted(filter(_is_unicode, names)))
         # A label that echoes its score must not pass for a second, complete event.
         if not only_labels or column.name in _OF_LABELS
     ]
+
+
+def _is_unicode(name: str) -> bool:
+    """JSON can spell half a surrogate pair, which no column can be called."""
+    return name.encode(errors="replace").decode() == name
 
 
 def _with_times(table: pa.Table, messages: Sequence[Any], rows: npt.NDArray[np.intp]) -> pa.Table:
