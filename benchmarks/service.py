@@ -2,8 +2,8 @@
 
     python benchmarks/service.py [--seconds 20] [--days 30] [--slices 10] [--kills 5]
 
-A real `streameval serve` holds `days` of hourly buckets. Senders post batches of 1,000 complete
-events, each with an Idempotency-Key, while one reader asks for all rows of all slices in a loop.
+A real `streameval serve` holds `days` of hourly buckets. Eight senders post batches of 1,000
+complete events, each with an Idempotency-Key, while a reader asks for all rows in a loop.
 For scale, the same batches are decoded and appended to a file with one fsync each.
 """
 
@@ -27,7 +27,7 @@ from pathlib import Path
 from streameval import Client
 
 BATCH = 1_000
-SENDERS = 4
+SENDERS = 8
 SETTINGS = """
 [monitors.bench]
 metrics = ["roc_auc", "average_precision", "f1"]

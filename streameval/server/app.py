@@ -21,6 +21,7 @@ def build_app(service: Service) -> ASGIApp:
     add_monitor_routes(app, service)
     add_dashboard_routes(app, service)
 
+    @app.head("/healthz", include_in_schema=False)
     @app.get("/healthz")
     async def healthz(request: Request) -> Response:
         """200 while events can be stored, else 503. The details need the read token."""

@@ -1,5 +1,6 @@
 """One request's rows: typed outside the monitor's lock, then counted inside it."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -18,6 +19,14 @@ Reply = dict[str, Any]
 
 _MOST_NAMES_SHOWN = 20
 _SELDOM_GIVEN = ("id", "label_time", "weight")  # an empty column costs as much as a short one
+# The readers of logs advise flags of the command line, which the service does not have.
+_REMEDIES = {
+    r"(?<=\. )[^.]* --(date-order|time-unit) [^.]*\.$": "Write it like 2025-12-31T23:59:00Z.",
+    r"(?<=\. )[^.]* --decimal\b.*$": "Send it as a JSON number.",
+    r" --pos-label\b": " the setting pos_label",
+    r" --score\b": " the key score",
+    r" --(metrics|timezone)\b": r" the monitor's \1",
+}
 
 
 class Batch:
@@ -109,6 +118,8 @@ def _count_together(monitor: Monitor, batches: list[Batch]) -> Iterator[Reply]:
 
 
 def _refusal(row: int, column: str | None, reason: str) -> dict[str, Any]:
+    for flags, remedy in _REMEDIES.items():
+        reason = re.sub(flags, remedy, reason)
     return {"row": row, "column": column or None, "reason": reason}
 
 

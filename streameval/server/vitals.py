@@ -1,6 +1,7 @@
 """The service's own health, for /healthz and /metrics."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
@@ -19,7 +20,7 @@ _HELP = {
     "pending_bytes": "Bytes of request bodies that are arriving or waiting to be stored.",
     "stream_readers": "Open connections for server-sent events.",
     "store_up": "1 unless the last use of the monitor's store failed.",
-    "store_size_bytes": "The size of the monitor's store file.",
+    "store_size_bytes": "The size of the monitor's store, with its write-ahead log.",
     "webhook_pending_alerts": "Alert changes that the webhook has yet to take.",
     "webhook_failures_total": "Failed attempts to deliver an alert change.",
     "webhook_abandoned_total": "Alert changes given up, as the receiver kept rejecting them.",
@@ -86,7 +87,8 @@ def _health(station: Station) -> dict[str, Any]:
 def _add_station(families: Families, station: Station) -> None:
     own, path = {"monitor": station.name}, station.monitor._store.path
     families.add("store_up", own, station.store_problem is None)
-    families.add("store_size_bytes", own, path.stat().st_size if path and path.exists() else None)
+    files = [Path(f"{path}{suffix}") for suffix in ("", "-wal")]
+    families.add("store_size_bytes", own, sum(f.stat().st_size for f in files if f.exists()))
     if station.webhook is not None:
         families.add("webhook_pending_alerts", own, station.webhook.pending)
         families.add("webhook_failures_total", own, station.webhook.failures)

@@ -37,6 +37,22 @@ def test_odd_rows_spoil_nothing(tmp_path, settings):
             reply = served.post("fraud", [good, *odd])
             assert reply.status_code == 200, (reply.text, json.dumps(odd)[:2_000])
             assert 0 not in [each["row"] for each in reply.json()["refused"]], (reply.text, odd)
+            assert " --" not in reply.text  # no remedy names a flag of the command line
         assert served.read("rows", window="all", by="os", slice="good")[0]["n"] == 40
+        assert served.http.head("/healthz").status_code == 200
         assert served.get("/metrics").status_code == 200
         assert served.get("/healthz").json()["status"] == "ok"
+
+
+@pytest.mark.parametrize(
+    ("odd", "remedy"),
+    [
+        ({"label": "fraud"}, "the setting pos_label"),
+        ({"timestamp": "01/02/2025"}, "Write it like 2025"),
+        ({"timestamp": 45_000}, "Write it like 2025"),
+        ({"score": "1,000"}, "JSON number"),
+    ],
+)
+def test_a_remedy_is_one_that_the_sender_has(served, odd, remedy):
+    (refusal,) = served.post("fraud", {"label": 1, "score": 0.5} | odd).json()["refused"]
+    assert remedy in refusal["reason"]

@@ -1,6 +1,7 @@
 import gzip
 import itertools
 import signal
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -103,3 +104,21 @@ def test_the_replay_ends_with_the_figures_of_the_log(tmp_path, monkeypatch):
     assert (row["n"], row["n_unlabelled"]) == (len(labelled), len(log) - len(labelled))
     expected = roc_auc_score(labelled["label"].to_numpy(), labelled["challenger"].to_numpy())
     assert row["value"] == pytest.approx(expected, abs=row["error_bound"] + 1e-12)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
+def test_a_full_disk_loses_nothing_acknowledged_and_heals(tmp_path):
+    import resource
+
+    with Process(FRAUD, tmp_path) as service:
+        load, pid = Load(service), service.process.pid
+        usual = resource.prlimit(pid, resource.RLIMIT_FSIZE)
+        resource.prlimit(pid, resource.RLIMIT_FSIZE, (300_000, usual[1]))
+        failed = next(n for n in range(500) if load.send(n).status_code == 503)
+        assert failed > 0
+        assert service.get("/healthz").status_code == 503
+        assert sizes(service.read("rows")) == dict.fromkeys(range(failed), 200)
+        resource.prlimit(pid, resource.RLIMIT_FSIZE, usual)
+        eventually(lambda: service.get("/healthz").status_code == 200)
+        assert load.send(failed).status_code == 200
+        assert sizes(service.read("rows")) == dict.fromkeys(range(failed + 1), 200)
