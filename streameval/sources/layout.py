@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from streameval.sources.columns import Column, Kind, fold_name
-from streameval.sources.words import class_name
+from streameval.sources.words import MAX_TEXT, class_name
 
 if TYPE_CHECKING:
     from streameval.monitor import Monitor
@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 def class_columns(names: Iterable[str]) -> dict[str, str]:
     """The p_<class> columns among `names`, by class."""
     scored = (name for name in names if name[:2].lower() in ("p_", "p ") and name[2:].strip())
-    return {class_name(name[2:]): name for name in scored}
+    usable = (name for name in scored if len(name) <= MAX_TEXT and name.isprintable())
+    return {class_name(name[2:]): name for name in usable}
 
 
 def monitor_columns(monitor: "Monitor", names: Iterable[str] = ()) -> list[Column]:

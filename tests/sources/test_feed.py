@@ -44,3 +44,10 @@ def test_rows_refused_by_either_side_are_named():
     records = [{"id": 1, "score": 0.9}, {"score": "x"}, {"label": 1}, 7, {"id": "1", "label": 1}]
     assert feed(monitor, records) == [1, 2, 3]
     assert monitor.counts()["joined"] == 1
+
+
+@pytest.mark.parametrize("key", ["p_\ud800", "p_" + "x" * 2000], ids=["surrogate", "long"])
+def test_a_key_that_names_no_class_spoils_no_batch(key):
+    monitor = Monitor("accuracy,log_loss")
+    assert feed(monitor, [{"label": "a", "p_a": 0.7, "p_b": 0.3, key: 0}]) == []
+    assert monitor.rows()[0]["value"] == 1
