@@ -4,6 +4,7 @@ import warnings
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from streameval._version import __version__ as __version__
 from streameval.accumulators.lock import COMPILED
 from streameval.metrics.base import Metric
 from streameval.metrics.bundle import Metrics
@@ -45,7 +46,6 @@ if TYPE_CHECKING:
     from streameval.views.plot import plot
     from streameval.windows import Fading, Rolling, TimeRolling
 
-__version__ = "0.1.0"
 __all__ = [
     "COMPILED",
     "F1",

@@ -7,17 +7,17 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 from starlette.types import ASGIApp
 
+from streameval._version import __version__
 from streameval.server.dashboard import add_dashboard_routes
 from streameval.server.gate import Gate
 from streameval.server.replies import Refused, json_reply
 from streameval.server.routes import add_monitor_routes
 from streameval.server.service import Service
-from streameval.server.vitals import VERSION
 
 
 def build_app(service: Service) -> ASGIApp:
     # FastAPI's own documentation pages load their scripts from other sites.
-    app = FastAPI(title="streameval", version=VERSION, docs_url=None, redoc_url=None)
+    app = FastAPI(title="streameval", version=__version__, docs_url=None, redoc_url=None)
     add_monitor_routes(app, service)
     add_dashboard_routes(app, service)
 

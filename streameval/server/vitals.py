@@ -1,7 +1,6 @@
 """The service's own health, for /healthz and /metrics."""
 
 from collections.abc import Iterator
-from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,13 +8,13 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessColl
 from prometheus_client.core import Metric as Family
 from prometheus_client.registry import Collector as BaseCollector
 
+from streameval._version import __version__
 from streameval.server.collector import Families
 from streameval.server.station import Station
 
 if TYPE_CHECKING:
     from streameval.server.service import Service
 
-VERSION = version("streameval")
 
 _HELP = {
     "build_info": "Always 1; the label is the version.",
@@ -63,11 +62,11 @@ class Vitals(BaseCollector):
         status = "degraded" if any(each["problems"] for each in monitors.values()) else "ok"
         if any(station.store_problem for station in stations):
             status = "failing"
-        return {"status": status, "version": VERSION, "monitors": monitors}
+        return {"status": status, "version": __version__, "monitors": monitors}
 
     def collect(self) -> Iterator[Family]:
         families, service = Families(_HELP), self._service
-        families.add("build_info", {"version": VERSION}, 1)
+        families.add("build_info", {"version": __version__}, 1)
         families.add("pending_bytes", {}, service.budget.used)
         families.add("stream_readers", {}, service.streams)
         for station in service.stations.values():
