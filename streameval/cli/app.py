@@ -26,9 +26,9 @@ COMMANDS = [
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
+        from streameval._version import __version__
 
-        print(f"streameval {version('streameval')}")
+        print(f"streameval {__version__}")
         raise typer.Exit
 
 
