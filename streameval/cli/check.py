@@ -26,7 +26,7 @@ def check(
     ] = None,
 ) -> None:
     """Look for drift. Exits 1 while an alert is open."""
-    from streameval.cli.messages import say
+    from streameval.cli.messages import say, warn
     from streameval.cli.session import fed_monitor
     from streameval.monitor import is_store
     from streameval.views.terminal import printable, wrapped, write_records
@@ -43,6 +43,8 @@ def check(
             if not monitor.accept(None if name == "all" else name):
                 say(f"--accept {name}: no such alert is open, or it is on a fixed limit.")
         verdict, alerts = monitor.verdict(), monitor.alerts()
+        if late := monitor.counts()["late"]:
+            warn(f"{late:,} events or labels came after their bucket was final, and are left out.")
     if verdict["state"] == "off":
         raise ValueError(
             "alerts are off in this store. Give an alert setting, as in --reference 30."

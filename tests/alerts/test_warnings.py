@@ -99,3 +99,8 @@ def test_the_end_of_a_finished_log_is_no_outage():
     monitor = watched(table, label_wait="1d")
     monitor.finish()
     assert monitor.alerts() == []
+
+
+def test_an_empty_by_accepts_the_alerts_of_all_traffic():
+    monitor = watched(log(size=between(45, 99, 100, 300)))
+    assert [alert["metric"] for alert in monitor.accept(by="")] == ["volume"]

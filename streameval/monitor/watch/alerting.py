@@ -55,6 +55,7 @@ class Alerting(Session):
     _watch: Watch | None = None
     _alert_options = AlertOptions()
     _notifying = False
+    _reads_an_export = False
 
     def alerts(self) -> list[dict[str, Any]]:
         """Every alert so far, oldest first. An open one has `resolved` None."""
@@ -93,6 +94,12 @@ class Alerting(Session):
             watch.catch_up()
             return watch.log.changes(after)
 
+    def _expect_export(self) -> None:
+        """The events are a log cut off at some time. Labels dated after it show no outage."""
+        self._reads_an_export = True
+        if self._watch is not None:
+            self._watch.reads_an_export = True
+
     @contextlib.contextmanager
     def _watching(self) -> Iterator[Watch | None]:
         with self._reading():
@@ -120,6 +127,7 @@ class Alerting(Session):
             return
         settings = options.settings(Watch.stored_settings(self._records))
         watch = Watch(history, self._records, settings, options.on_alert, options.detectors)
+        watch.reads_an_export = self._reads_an_export
         if other is not None:
             with other._reading():
                 watch.learn_from(other._history)

@@ -38,6 +38,7 @@ class Watch:
     _first: int | None  # where the first bucket starts
     _reference_end: int | None
     _unloaded: str | None  # where the trackers still are: listing alerts has no need of them
+    reads_an_export = False
 
     def __init__(
         self,
@@ -187,9 +188,7 @@ class Watch:
         self._unsaved = True
         history = self._history
         silence = self._ended.silence if after == self._ended.until else 0
-        for bucket in unread_buckets(
-            history, after, until, silence, self._learning, history.finished_at
-        ):
+        for bucket in unread_buckets(history, after, until, silence, self._learning, self._end()):
             stages = [
                 (stage, needs_final)
                 for stage, limit, needs_final in (
@@ -209,6 +208,12 @@ class Watch:
             self._ended.until = max(until, self._ended.until or until)
             if final is not None:
                 self._final.until = max(min(until, final), self._final.until or self._first)
+
+    def _end(self) -> int | None:
+        """Where the log ends, if it is known to: silence from there on is no outage."""
+        if self.reads_an_export and (buckets := self._history.buckets()):
+            return buckets[-1][1]
+        return self._history.finished_at
 
     def _learning(self) -> bool:
         return self._reference_end is None and not self._seed
@@ -293,7 +298,7 @@ class Watch:
         return {
             source
             for source, alert in self.log.open.items()
-            if all(value in (None, getattr(alert, name)) for name, value in wanted.items())
+            if all(value in (None, getattr(alert, name) or "") for name, value in wanted.items())
         }
 
     def accept(self, sources: set[str], record: bool = True) -> list[dict[str, Any]]:
