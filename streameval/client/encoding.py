@@ -5,10 +5,12 @@ from collections.abc import Mapping
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from enum import Enum
+from functools import lru_cache
 from typing import Any
 from uuid import UUID
 
 ABSENT = object()  # the id of a complete event, or the label of a prediction
+_OWN_COLUMNS = {"id", "label", "label_time", "prediction", "score", "timestamp", "weight"}
 
 # id, label, prediction, weight, time, slices, models, predicted class
 Call = tuple[Any, Any, Any, Any, Any, Any, Any, Any]
@@ -42,6 +44,8 @@ def _row(
 ) -> dict[str, Any]:
     """The service reads a null as "not given", so one that would change the meaning stops here."""
     row = {} if by is None else dict(by)
+    if row:
+        _check_slices(tuple(row))
     # Of a time near the present, the service can tell the unit; whole numbers are the quickest.
     row["timestamp"] = round(t * 1e6) if type(t) is float and 1e9 < t < 9e9 else _time(t)
     if id is not ABSENT:
@@ -59,6 +63,14 @@ def _row(
     if w != 1.0:
         row["weight"] = _given("weight", w)
     return row
+
+
+@lru_cache(maxsize=256)
+def _check_slices(names: tuple[Any, ...]) -> None:
+    """Rows are flat, so by={"weight": 80} would become the event's weight."""
+    for name in names:
+        if "_".join(str(name).lower().split()) in _OWN_COLUMNS:
+            raise ValueError(f"by has {name!r}, which the service reads otherwise. Rename it.")
 
 
 def _given(what: str, value: Any) -> Any:

@@ -8,6 +8,7 @@ import sys
 import threading
 from collections import deque
 from time import monotonic
+from typing import Any
 from weakref import WeakSet
 
 from streameval.client.encoding import Call, encode
@@ -143,6 +144,7 @@ class Outbox:
             self._tell_of_drops()
             if reply.status == 200 and isinstance(accepted := reply.body.get("accepted"), int):
                 reasons = faults + [each["reason"] for each in reply.body.get("refused", ())]
+                self._tell_of_waste(reply.body)
                 return self._settle(len(batch), accepted, reasons)
             if reply.status == 413 and len(batch) > 1:
                 self._send(batch[: len(batch) // 2])
@@ -167,6 +169,15 @@ class Outbox:
                 self._counts["refused"] += events - accepted
                 self._in_hand -= events
                 self._changed.notify_all()
+
+    def _tell_of_waste(self, answer: dict[str, Any]) -> None:
+        """What the service accepted, and could not use."""
+        if late := answer.get("late"):
+            remedy = "Check their times, or raise the monitor's label_wait."
+            self._warn("late", f"{late:,} events came too late for any metric. {remedy}")
+        if names := answer.get("ignored_columns"):
+            remedy = "Check the spelling against its `by` and `models`."
+            self._warn("ignored", f"the monitor does not read {names}. {remedy}")
 
     def _tell_of_drops(self) -> None:
         dropped = self._counts["dropped"]

@@ -20,12 +20,12 @@ class Reply(NamedTuple):
 class Transport:
     def __init__(self, url: str, monitor: str, token: str | None, timeout: float) -> None:
         parts = urlsplit(url)
-        if parts.scheme not in ("http", "https") or not parts.hostname:
+        if parts.scheme not in ("http", "https") or not _is_host(parts.hostname):
             raise ValueError(f"{url!r} is not a URL such as 'http://127.0.0.1:8080'.")
         if not isinstance(monitor, str) or not monitor:
             raise ValueError(f"{monitor!r} is not the name of a monitor in the service's settings.")
         self._secure = parts.scheme == "https"
-        self._address = parts.hostname, parts.port or (443 if self._secure else 80)
+        self._address = parts.hostname or "", parts.port or (443 if self._secure else 80)
         prefix = quote(parts.path.rstrip("/"), "/%")
         self._path = f"{prefix}/v1/monitors/{quote(monitor, '')}/events"
         self._timeout = timeout
@@ -72,3 +72,11 @@ class Transport:
             answer if isinstance(answer, dict) else {},
             float(wait) if wait.isdecimal() else 0.0,
         )
+
+
+def _is_host(name: str | None) -> bool:
+    """One such as "a..b" would otherwise fail only in the sending thread, and end it."""
+    try:
+        return bool(name and name.encode("idna"))
+    except UnicodeError:
+        return False

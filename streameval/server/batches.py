@@ -14,6 +14,7 @@ from streameval.server.bodies import Decoded
 from streameval.sources.columns import Conventions, fold_name
 from streameval.sources.layout import monitor_columns
 from streameval.sources.records import convert_records
+from streameval.sources.words import MAX_TEXT, class_name, truth_of
 
 Reply = dict[str, Any]
 
@@ -32,8 +33,11 @@ _REMEDIES = {
 class Batch:
     def __init__(self, monitor: Monitor, decoded: Decoded) -> None:
         objects = [record for record in decoded.records if type(record) is dict]
-        if monitor._history.layout.accepts_classes:
+        layout = monitor._history.layout
+        if layout.accepts_classes:
             _spread_class_scores(objects, monitor)
+        elif layout.binary:
+            _keep_positive_scores(objects, monitor)
         names = sorted(set().union(*objects))
         given = set(map(fold_name, names))
         columns = [
@@ -150,3 +154,22 @@ def _spread_class_scores(records: list[dict[str, Any]], monitor: Monitor) -> Non
             if type(scores) is dict:
                 del record[name]
                 record |= {f"p_{label}": score for label, score in scores.items()}
+
+
+def _keep_positive_scores(records: list[dict[str, Any]], monitor: Monitor) -> None:
+    """Of river's {False: 0.2, True: 0.8}, a binary monitor takes the positive class's score."""
+    positive = monitor._history.layout.pos_label
+    for name in ("score", *(monitor.settings.models or ())):
+        for record in [each for each in records if type(each.get(name)) is dict]:
+            scores = record[name]
+            sides = [_side(label, positive) for label in scores]
+            if sides and None not in sides and sides.count(1) <= 1:
+                record[name] = list(scores.values())[sides.index(1)] if 1 in sides else 0.0
+
+
+def _side(label: str, positive: object) -> int | None:
+    if len(label) > MAX_TEXT:
+        return None
+    if positive is None:
+        return truth_of(label)
+    return int(fold_name(class_name(label)) == fold_name(class_name(positive)))

@@ -145,6 +145,42 @@ def test_bad_events_are_counted_and_logged_and_spoil_no_others(served, caplog):
     assert len([record for record in caplog.records if "refused" in record.message]) == 1
 
 
+@pytest.mark.parametrize("name", ["weight", "Weight", "label"])
+def test_a_slice_cannot_pass_for_a_weight_or_a_label(served, caplog, name):
+    with Client(served.url, "fraud") as client:
+        client.predict("a", 0.9, by={"country": "DE", name: 1})
+    assert client.counts() == counted(refused=1)
+    assert f"by has '{name}'" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("no", "yes", "setting"), [(False, True, ""), (0, 1, ""), ("ok", "bad", 'pos_label = "bad"')]
+)
+def test_a_binary_monitor_takes_rivers_dict_of_scores(tmp_path, no, yes, setting):
+    with serving(
+        f'[monitors.fraud]\nmetrics = ["brier", "roc_auc"]\n{setting}', tmp_path
+    ) as served:
+        with Client(served.url, "fraud") as client:
+            client.update(yes, {no: 0.25, yes: 0.75})
+            client.update(no, {yes: 0.5, no: 0.5})
+            client.update(no, {no: 1.0})
+            client.update(no, 0.25)
+            client.update(no, {})
+        (row,) = served.read("rows", metric="brier")
+    assert client.counts() == counted(sent=4, refused=1)
+    assert row["value"] == (0.25**2 + 0.5**2 + 0 + 0.25**2) / 4
+
+
+def test_late_events_and_misspelt_slices_are_logged(served, caplog):
+    with Client(served.url, "fraud") as client:
+        client.update(1, 0.9, t=START + 10 * 86_400, by={"country": "DE"})
+        assert client.flush(60) and not caplog.text
+        client.update(1, 0.9, t=START, by={"contry": "DE"})
+        assert client.flush(60)
+    assert "1 events came too late" in caplog.text
+    assert "does not read ['contry']" in caplog.text
+
+
 @pytest.mark.parametrize("failure", [None, 503, 429, 401, 404])
 def test_an_outage_fills_the_buffer_and_the_rest_is_dropped_and_counted(failure, caplog):
     service = Service(failure)
@@ -248,6 +284,7 @@ def test_forks_send_their_own_events_once_and_exits_flush(served):
     ("url", "more", "named"),
     [
         ("127.0.0.1:8080", {}, "not a URL"),
+        ("http://127.0.0..1", {}, "not a URL"),
         ("http://127.0.0.1", {"batch_size": 0}, "batch_size"),
         ("http://127.0.0.1", {"flush_interval": "1s"}, "flush_interval"),
         ("http://127.0.0.1", {"token": "two words"}, "token"),
