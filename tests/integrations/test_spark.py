@@ -197,6 +197,17 @@ def test_labels_of_their_own(spark, wait):
     assert (counts["corrected"], counts["late"]) == ((50, 50) if wait else (100, 0))
 
 
+def test_the_labels_of_one_batch_do_not_make_the_next_late(spark, tmp_path):
+    log, store = make_log(400, hours=4), tmp_path / "spark.db"
+    log["label_time"] = log["timestamp"] + 60
+    log.loc[log["timestamp"].idxmin(), "label_time"] = T0 + 100 * HOUR
+    for name, part in log.groupby(log["timestamp"] >= T0 + 2 * HOUR):
+        frame = spark.createDataFrame(table(part))
+        Evaluation(frame, METRICS, **SETTINGS, label_wait="1h").write(store, str(name))
+    with Monitor.open(store, read_only=True) as stored:
+        assert (stored.counts()["complete"], stored.counts()["late"]) == (399, 1)
+
+
 def test_classes_regression_and_nothing(spark):
     from sklearn.metrics import f1_score, log_loss, mean_absolute_error
 

@@ -119,7 +119,9 @@ class Evaluation:
                 "events, give them a name= of their own, such as their date."
             )
         states = self._merged(self._events, mark.horizon)
-        return stores.add_states(store, self._plan, states, {source: {"format": 1}})
+        # A batch's labels are ahead of the next batch's predictions, which they would make late.
+        timed = "label_time" not in self._events.columns
+        return stores.add_states(store, self._plan, states, {source: {"format": 1}}, timed=timed)
 
     def write_stream(self, store: StorePath) -> DataStreamWriter:
         """A writer that adds each micro-batch to a store, once. Give it a checkpointLocation."""
