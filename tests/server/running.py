@@ -117,18 +117,18 @@ def started(settings):
 
 
 class Process(Talking):
-    """`streameval serve`. It keeps its port when started again."""
+    """`streameval serve`. Each start takes a free port: the last one may have gone."""
 
     def __init__(self, toml, folder, command=("serve",)):
         if toml is not None:
             (folder / "streameval.toml").write_text(toml)
-        self.folder, self.command, self.port = folder, command, 0
+        self.folder, self.command = folder, command
 
     def start(self):
         log = self.folder / "service.log"
         with log.open("w") as output:
             self.process = subprocess.Popen(
-                [sys.executable, "-m", "streameval", *self.command, "--port", str(self.port)],
+                [sys.executable, "-m", "streameval", *self.command, "--port", "0"],
                 cwd=self.folder,
                 env=clean_environment(),
                 stderr=output,

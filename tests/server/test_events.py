@@ -186,8 +186,8 @@ def test_old_keys_are_forgotten(tmp_path, monkeypatch):
     monkeypatch.setattr(station, "RECEIPT_GRACE_SECONDS", 0)
     with serving('idempotency_window = "50ms"' + FRAUD, tmp_path) as served:
         served.post("fraud", events(1), "a")
-        store = served.service.stations["fraud"].monitor._store
-        eventually(lambda: not store.query("SELECT 1 FROM records WHERE space LIKE 'receipts%'"))
+        records = served.service.stations["fraud"].monitor._records
+        eventually(lambda: not records.items("receipts.1") + records.items("receipts_by_age.1"))
         served.post("fraud", events(1), "a")
         assert served.counts()["complete"] == 2
 

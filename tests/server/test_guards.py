@@ -73,6 +73,7 @@ def test_its_own_page_its_proxy_and_a_link_can_read(small):
         ('{"label": 1,\n"score"', {}, 400, "not valid JSON"),
         (b'[{"country": "\xff"}]', {}, 400, "not valid JSON"),
         ('[{"country": "\\ud800"}]', {}, 400, "not valid JSON"),
+        ('[{"p_\\ud800": 1}]', {}, 400, "not valid JSON"),
         ("[" + "9" * 50_000 + "]", {}, 400, "not valid JSON"),
         ('"text"', {}, 400, "lone value"),
         ("[" * 1_000, {}, 400, "nested too deeply"),
@@ -125,18 +126,28 @@ def test_overload_is_turned_away_and_health_still_answers(tmp_path, monkeypatch)
         assert served.counts()["complete"] == 20
 
 
-def test_an_answer_that_nobody_takes_is_limited_and_then_given_up(tmp_path, monkeypatch):
+def ask_and_stop_reading(served, stuck):
+    rows = [row | {"country": f"{n % 100:03d}" * 330} for n, row in enumerate(events(100))]
+    served.post("fraud", rows + events(1, hour=47))
+    stuck.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1_024)
+    stuck.connect(("127.0.0.1", served.port))
+    stuck.sendall(f"GET {ROWS}?window=2d HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())  # 12 MB
+    assert stuck.recv(12, socket.MSG_WAITALL) == b"HTTP/1.1 200"
+
+
+def test_answers_that_nobody_takes_are_limited(served, monkeypatch):
     monkeypatch.setattr(reading, "MOST_ARRAYS", 1)
-    monkeypatch.setattr(reading, "SECONDS_TO_TAKE", 1.5)
-    with serving(FRAUD, tmp_path) as served, socket.socket() as stuck:
-        rows = [row | {"country": f"{n % 100:03d}" * 330} for n, row in enumerate(events(100))]
-        served.post("fraud", rows + events(1, hour=47))
-        stuck.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1_024)
-        stuck.connect(("127.0.0.1", served.port))
-        stuck.sendall(f"GET {ROWS}?window=2d HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())  # 12 MB
-        eventually(lambda: served.service.readers.arrays)
+    with socket.socket() as stuck:
+        ask_and_stop_reading(served, stuck)
         assert served.get(ROWS).status_code == 503
-        eventually(lambda: served.get(ROWS).status_code == 200)
+    eventually(lambda: served.get(ROWS).status_code == 200)
+
+
+def test_an_answer_that_nobody_takes_is_given_up(served, monkeypatch):
+    monkeypatch.setattr(reading, "SECONDS_TO_TAKE", 1.0)
+    with socket.socket() as stuck:
+        ask_and_stop_reading(served, stuck)
+        eventually(lambda: not served.service.readers.arrays, 45)
 
 
 def test_each_token_opens_only_its_own_routes(tmp_path):

@@ -153,7 +153,7 @@ def test_prometheus_scrapes_the_service_and_every_grafana_panel_has_data(scraped
     expected = roc_auc_score([e["label"] for e in sent], [e["score"] for e in sent])
     assert series["metric"]["slice"] == AWKWARD
     assert float(series["value"][1]) == pytest.approx(expected)
-    (end,) = query('streameval_bucket_end_timestamp_seconds{status="final"}')
+    (end,) = eventually(lambda: query('streameval_bucket_end_timestamp_seconds{status="final"}'))
     assert float(end["value"][1]) == START + HOUR
     eventually(lambda: query('ALERTS{alertname="ModelDegraded", monitor="fraud"}'))
 

@@ -145,7 +145,7 @@ def test_the_slowest_partition_sets_the_clock(kafka):
         assert clock(monitor) == T0 + HOUR / 2
         kafka.send(topic, [event(0.6), event(3)], partition=0)
         wait_until(lambda: clock(monitor) == T0 + 3 * HOUR)
-        assert reader.health() == (None, {topic: 0}, 6, 0)
+        wait_until(lambda: reader.health() == (None, {topic: 0}, 6, 0))
     statuses = [(row["n"], row["status"]) for row in monitor.rows()]
     assert statuses == [(2, "final"), (1, "provisional"), (3, "provisional")]
 

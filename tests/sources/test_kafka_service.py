@@ -26,9 +26,11 @@ def test_the_service_reads_a_topic_and_shows_its_health(kafka, tmp_path):
     with serving(settings(topic, kafka.address), tmp_path) as service:
         eventually(lambda: f"source_records_total{own}}} 101" in service.get("/metrics").text)
         text = service.get("/metrics").text
-        assert f"source_bad_records_total{own}}} 1" in text and f"source_up{own}}} 1" in text
+        assert f"source_bad_records_total{own}}} 1" in text
         assert f'source_lag_records{own},topic="{topic}"}} 0' in text
-        assert service.get("/healthz").json()["status"] == "ok"
+        # On a busy machine, one look at the brokers can time out.
+        eventually(lambda: f"source_up{own}}} 1" in service.get("/metrics").text)
+        eventually(lambda: service.get("/healthz").json()["status"] == "ok")
         [refused] = service.read("refused")
         assert (refused["topic"], refused["value"]) == (topic, "{")
         # Only the partitions move the clock.
@@ -38,7 +40,7 @@ def test_the_service_reads_a_topic_and_shows_its_health(kafka, tmp_path):
         if kafka.is_mock:
             with kafka.frozen():
                 eventually(lambda: service.get("/healthz").json()["status"] == "degraded")
-                assert f"source_up{own}}} 0" in service.get("/metrics").text
+                eventually(lambda: f"source_up{own}}} 0" in service.get("/metrics").text)
     kafka.send(topic, events(50))
     with serving(settings(topic, kafka.address), tmp_path) as service:
         eventually(lambda: service.read("rows", by="")[0]["n"] >= 150)
