@@ -73,7 +73,7 @@ def score_matrix(
         batch.refuse(0, judge)
     named = column.classes or labels
     if column.headers is not None:
-        named = _classes_of_frame(column.headers, labels)
+        named = classes_of_frame(column.headers, labels)
     if named is None or len(named) != column.matrix.shape[1]:
         batch.refuse(0, judge)
     scored = [read_class(label, "prediction") for label in named]
@@ -111,11 +111,21 @@ def top_columns(batch: Batch, matrix: Array, judge: Any) -> Array:
     return np.asarray(matrix.argmax(axis=1))
 
 
-def _classes_of_frame(headers: Sequence[Any], labels: tuple[Any, ...] | None) -> Any:
+def classes_of_frame(headers: Sequence[Any], labels: tuple[Any, ...] | None) -> Any:
     """A frame's columns are `labels` in order, unless its headers name them in another."""
     if labels is None:
         return None
-    by_name = {f"{prefix}{label}": label for label in labels for prefix in ("p_", "")}
-    if list(headers) == list(range(len(headers))) or not set(map(str, headers)) <= set(by_name):
+    by_name = {
+        prefix + name: label for prefix in ("p_", "") for label in labels for name in _names(label)
+    }
+    are_numbered = all(type(name) is int and name == at for at, name in enumerate(headers))
+    if are_numbered or not set(map(str, headers)) <= set(by_name):
         return labels
     return [by_name[str(name)] for name in headers]
+
+
+def _names(label: Any) -> list[str]:
+    """How a header may spell a class: True and 1.0 are both the class 1."""
+    if isinstance(label, str):
+        return [label]
+    return [str(label), f"{label}.0", *([str(bool(label))] if label in (0, 1) else [])]

@@ -60,7 +60,7 @@ def read_column(values: Any, role: str) -> Column:
     if array.ndim != 1:
         raise ValueError(f"the {role} column has shape {array.shape}. Pass one value an event.")
     if array.dtype.kind in "biuf":
-        return array
+        return array.astype(np.float64) if array.dtype.char == "g" else array
     return _read_objects(array.tolist() if array.dtype.kind in "OUT" else list(array), role)
 
 
@@ -92,9 +92,8 @@ def _read_frame(frame: Any, role: str) -> Column:
 def _is_arrow_backed(values: Any) -> bool:
     library = type(values).__module__.partition(".")[0]
     if library == "pandas":
-        return (
-            values.ndim == 1 and hasattr(values, "iloc") and not isinstance(values.dtype, np.dtype)
-        )
+        is_series = values.ndim == 1 and hasattr(values, "iloc")
+        return is_series and not (isinstance(values.dtype, np.dtype) or hasattr(values, "sparse"))
     return library in ("pyarrow", "polars")
 
 

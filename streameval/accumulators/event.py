@@ -131,6 +131,13 @@ def read_prediction(value: Any) -> Any:
             for label, score in value.items()
         }
     if isinstance(value, (list, tuple)) or getattr(value, "ndim", 0) == 1:
+        if hasattr(value, "iloc") and type(value.index).__name__ != "RangeIndex":
+            raise bad_value(
+                "prediction",
+                value.to_dict(),
+                "is a Series, whose index may or may not name the classes. "
+                "Pass row.to_dict() if it does, or else row.to_numpy().",
+            )
         return _NAN, tuple([read_number(score, "prediction") for score in value])
     return read_scalar(value, "prediction")
 

@@ -38,15 +38,15 @@ def reduce_event(event: Event, spec: Any) -> tuple[float, float]:
         miss = scores.get(label, 0.0) - (label == truth)
         total += miss * miss
     # scikit-learn halves the Brier score of two classes, to match its one-column form.
-    return FINISHED, total / 2 if len(scores) <= 2 else total
+    named = {truth, *(label for label, score in scores.items() if score)}
+    width = len(spec.labels) if spec.labels else max(len(scores), len(named))
+    return FINISHED, total / 2 if width <= 2 else total
 
 
 def reduce_batch(batch: Batch, spec: Any, judge: Any) -> tuple[Array, Array]:
     """`reduce_event` for every row, to the last bit."""
     truth, matrix, classes = score_matrix(batch, spec.labels, judge)
     batch.require(((matrix >= 0) & (matrix <= 1)).all(axis=1), judge)
-    assert isinstance(batch.pred, ClassScores)
-    widths = batch.pred.matrix.shape[1] if batch.pred.widths is None else batch.pred.widths
     rows = np.arange(len(batch))
     if spec.kind == "calibration":
         top = top_columns(batch, matrix, judge)
@@ -57,4 +57,8 @@ def reduce_batch(batch: Batch, spec: Any, judge: Any) -> tuple[Array, Array]:
     for column in range(len(classes)):
         miss = matrix[:, column] - (truth == column)
         total += miss * miss
+    assert isinstance(batch.pred, ClassScores)
+    scored = batch.pred.matrix.shape[1] if batch.pred.widths is None else batch.pred.widths
+    named = np.count_nonzero(matrix, axis=1) + (matrix[rows, truth] == 0)
+    widths = len(spec.labels) if spec.labels else np.maximum(scored, named)
     return np.full(len(batch), FINISHED), np.where(widths <= 2, total / 2, total)

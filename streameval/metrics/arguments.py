@@ -29,7 +29,7 @@ def positive_share(name: str, value: Any) -> float:
 
 def whole(name: str, value: Any, lowest: int, highest: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral):
-        raise TypeError(f"{name}={value!r} is not a whole number.")
+        raise TypeError(f"{name}={value!r} is not a whole number. Pass an int.")
     if not lowest <= int(value) <= highest:
         raise ValueError(f"{name}={value!r} is out of range. Pass {lowest:,} to {highest:,}.")
     return int(value)

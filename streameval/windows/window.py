@@ -7,7 +7,8 @@ import numpy as np
 
 from streameval._time import Zone, now_micros, to_datetime, to_micros, to_micros_many, zone
 from streameval.accumulators.batch import Batch
-from streameval.accumulators.columns import Array
+from streameval.accumulators.classes import classes_of_frame
+from streameval.accumulators.columns import Array, ClassScores
 from streameval.accumulators.lock import Lock
 from streameval.metrics.base import Metric, pick, show
 from streameval.metrics.bundle import Metrics
@@ -68,6 +69,7 @@ class Window(Feed):
         For a window by time, `t` is a column of times or one time for all.
         """
         batch = Batch(y_true, y_pred, w)
+        self._name_columns(batch)
         if t is not None and not self._holder.timed:
             raise no_times(t)
         ticks = self._times(t, len(batch)) if self._holder.timed else None
@@ -76,6 +78,16 @@ class Window(Feed):
                 if ticks is None:
                     ticks = np.arange(1, len(batch) + 1, dtype=np.int64) + self._holder.now
                 self._holder.put_many(batch, ticks)
+
+    def _name_columns(self, batch: Batch) -> None:
+        """An exact window keeps single rows, which would lose a frame's headers."""
+        frame = batch.pred
+        if not isinstance(frame, ClassScores) or frame.headers is None:
+            return
+        given = [spec.labels for spec in self._template._state.specs if spec.labels]
+        readings = {tuple(classes_of_frame(frame.headers, labels)) for labels in given}
+        if len(readings) == 1 and len(classes := readings.pop()) == len(frame.headers):
+            batch.pred = ClassScores(frame.matrix, classes)
 
     def _times(self, t: Any, size: int) -> Array:
         if isinstance(t, str | bytes) or not hasattr(t, "__iter__"):

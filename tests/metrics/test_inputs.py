@@ -215,3 +215,67 @@ def test_threads_lose_no_count(make):
         sys.setswitchinterval(interval)
     feed(alone)
     assert metric.to_bytes() == alone.merge(alone).merge(alone).to_bytes()
+
+
+WRAPPERS = {
+    "plain": lambda metric: metric,
+    "rolling": lambda metric: se.Rolling(metric, 4),
+    "time": lambda metric: se.TimeRolling(metric, "1h"),
+    "paned": lambda metric: se.Rolling(metric, 4, step=2),
+    "fading": lambda metric: se.Fading(metric, 1e15),
+}
+
+
+@pytest.mark.parametrize("wrap", WRAPPERS.values(), ids=WRAPPERS)
+@pytest.mark.parametrize(
+    ("labels", "headers"),
+    [
+        (["a", "b"], ["b", "a"]),
+        (["a", "b"], ["p_b", "p_a"]),
+        ([False, True], [True, False]),
+        ([True, False], [False, True]),
+        ([1, 2], [2.0, 1.0]),
+    ],
+)
+def test_headers_in_another_order_are_followed_by_every_window(wrap, labels, headers):
+    metric = wrap(se.LogLoss(labels=labels) + se.Accuracy("top", labels=labels))
+    metric.update_many(labels[::-1], pd.DataFrame([[0.9, 0.1], [0.2, 0.8]], columns=headers))
+    expected = {"log_loss": -math.log(0.9 * 0.8) / 2, "accuracy": 1}
+    assert se.from_bytes(metric.to_bytes()).get() == pytest.approx(expected)
+
+
+def test_a_row_with_an_index_is_not_read_by_position():
+    metric = se.LogLoss(labels=["a", "b"])
+    with pytest.raises(ValueError, match=r"row\.to_dict\(\)"):
+        metric.update("b", pd.Series({"b": 0.9, "a": 0.1}))
+    metric.update("b", pd.Series([0.1, 0.9]))
+    assert metric.get() == pytest.approx(-math.log(0.9))
+
+
+@pytest.mark.parametrize("wrap", WRAPPERS.values(), ids=WRAPPERS)
+@pytest.mark.parametrize(("labels", "truth"), [("abc", "aca"), (None, "cca")])
+def test_brier_of_three_classes_is_not_halved_where_a_dict_leaves_one_out(wrap, labels, truth):
+    rows = [{"a": 0.5, "b": 0.5}, {"a": 0.25, "b": 0.75}, {"a": 0.5, "b": 0.5, "c": 0.0}]
+    dense = [[row.get(label, 0.0) for label in "abc"] for row in rows]
+    expected = sk.brier_score_loss(list(truth), dense, labels=list("abc"))
+    batched, single = (wrap(se.Brier(labels=labels and list(labels))) for _ in "ab")
+    batched.update_many(list(truth), rows)
+    for event in zip(truth, rows, strict=True):
+        single.update(*event)
+    assert [batched.get(), single.get()] == pytest.approx([expected, expected])
+
+
+def test_float32_scores_meet_a_float32_threshold():
+    scores = np.array([0.7, 0.6], dtype=np.float32)
+    panel = se.Recall(0.7, name="double") + se.Recall(np.float32(0.7), name="single")
+    panel.update_many([1, 1], scores)
+    panel.update(1, scores[0])
+    assert panel.get() == {"double": 0, "single": 2 / 3}
+
+
+def test_rarer_kinds_of_number_column():
+    metric = se.MAE()
+    metric.update_many(pd.Series([0.0, 1.0], dtype="Sparse[float]"), np.array([0, 2], "g"))
+    assert metric.get() == 0.5
+    with pytest.raises(ValueError, match="is a score"):
+        se.Accuracy().update_many([0], np.array([0.7], np.longdouble))
