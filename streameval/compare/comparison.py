@@ -161,13 +161,20 @@ def delong(
 
 
 def mcnemar(
-    y_true: Any, a: Any, b: Any, *, level: float = 0.95, threshold: float | None = None
+    y_true: Any,
+    a: Any,
+    b: Any,
+    *,
+    level: float = 0.95,
+    threshold: float | None = None,
+    pos_label: int | str | None = None,
 ) -> Result:
     """McNemar's exact test of whether labels `a` and `b` are equally accurate.
 
-    With `threshold`, `a` and `b` are scores. `statistic` is the signed root of the chi-square.
+    With `threshold`, `a` and `b` are scores of the positive class, which `pos_label` can name.
+    `statistic` is the signed root of the chi-square.
     """
-    comparison = Comparison(Accuracy(threshold))
+    comparison = Comparison(Accuracy(threshold, pos_label=pos_label))
     comparison.update_many(y_true, a, b)
     return comparison.result(level)
 

@@ -1,7 +1,9 @@
 """K-fold cross-validation of online models, in one pass over a stream."""
 
+import inspect
 import random
 from collections.abc import Iterable, Iterator, Mapping
+from numbers import Integral
 from typing import Any, Literal
 
 from streameval.compare.comparison import require_one_number
@@ -74,9 +76,15 @@ class _Run:
             )
         self.predict = predict
         self.metric = metric._blank()
+        self.takes_weights = any(
+            parameter.name == "w" or parameter.kind is parameter.VAR_KEYWORD
+            for parameter in inspect.signature(model.learn_one).parameters.values()
+        )
 
     def learn(self, x: Any, y: Any, more: dict[str, Any]) -> None:
         model: Any = self.model
+        if "w" in more and not self.takes_weights:  # as in river's own evaluation
+            more = {key: value for key, value in more.items() if key != "w"}
         if model._supervised:
             model.learn_one(x, y, **more)
         else:
@@ -93,7 +101,7 @@ def _deal(k: int, seed: int) -> Iterator[int]:
 def _check(models: Any, metric: Any, k: int, scheme: str) -> None:
     if not isinstance(models, Mapping) or not models:
         raise TypeError("models must be a dict of one or more river models, by name.")
-    if not isinstance(k, int) or k < 2:
+    if not isinstance(k, Integral) or k < 2:
         raise ValueError(f"k={k!r} is not a number of folds. Pass a whole number from 2, like 10.")
     if scheme not in ("cross", "split"):
         raise ValueError(f'scheme={scheme!r} is unknown. Pass "cross" or "split".')

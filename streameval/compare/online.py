@@ -51,7 +51,8 @@ def predictor(model: Any, kind: str) -> Callable[..., Any] | None:
     from river import base  # slow to import
 
     if isinstance(model, base.AnomalyFilter):
-        if kind == "label":
+        # A pipeline that ends in a filter passes for one, but cannot classify.
+        if kind == "label" and hasattr(model, "classify"):
             return lambda x, **more: model.classify(model.score_one(x, **more))
         return None
     options = [

@@ -124,6 +124,8 @@ def paired(samples: Mapping[str, Any], *, allow_nan: bool = False) -> list[Float
     for name, sample in samples.items():
         try:
             vector = np.asarray(sample, dtype=np.float64)
+            if isinstance(sample, np.ma.MaskedArray):
+                vector = np.where(np.ma.getmaskarray(sample), np.nan, vector)
         except (TypeError, ValueError) as error:
             raise TypeError(f"{name} must be a sequence of numbers: {error}") from None
         if vector.ndim != 1:

@@ -8,6 +8,7 @@ null far too often when drift hides under sampling noise.
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -33,7 +34,14 @@ def across_buckets(a: ArrayLike, b: ArrayLike, *, level: float = 0.95) -> Result
     check_level(level)
     first, second = paired({"a": a, "b": b}, allow_nan=True)
     defined = ~(np.isnan(first) | np.isnan(second))
-    first, second = first[defined], second[defined]
+    result = _test(first[defined], second[defined], level)
+    if defined.all():
+        return result
+    left_out = f"Buckets with an undefined value were left out: {len(defined) - result.n:,}."
+    return replace(result, note=f"{left_out} {result.note}".strip())
+
+
+def _test(first: Floats, second: Floats, level: float) -> Result:
     differences, n = first - second, len(first)
     if n < _FEWEST_BUCKETS:
         return too_few_pairs(_TEST, differences, _FEWEST_BUCKETS)
@@ -51,15 +59,11 @@ def across_buckets(a: ArrayLike, b: ArrayLike, *, level: float = 0.95) -> Result
         middle = (low + high) / 2
         low, high = (middle, high) if p_value(middle) > 1 - level else (low, middle)
 
-    notes = []
-    if n < len(defined):
-        notes.append(f"Buckets with an undefined value were left out: {len(defined) - n:,}.")
+    note = ""
     if n < _ENOUGH_BUCKETS:
-        notes.append(f"With under {_ENOUGH_BUCKETS} buckets, a slow drift can pass for a lead.")
+        note = f"With under {_ENOUGH_BUCKETS} buckets, a slow drift can pass for a lead."
     statistic = mean / float(weights @ errors)
-    return Result(
-        _TEST, statistic, p_value(mean), mean, mean - high, mean + high, n, " ".join(notes)
-    )
+    return Result(_TEST, statistic, p_value(mean), mean, mean - high, mean + high, n, note)
 
 
 def _fit(centred: Floats) -> tuple[Floats, Floats, int]:

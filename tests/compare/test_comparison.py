@@ -399,3 +399,8 @@ def test_unlike_input_is_refused():
     with pytest.raises(ValueError, match="can never equal"):
         mcnemar([1, 0], [1, 0], ["1", "0"])
     assert mcnemar([1, 0], [0.9, 0.2], [0.1, 0.2], threshold=0.5).difference == 0.5
+
+
+def test_mcnemar_of_scores_takes_a_positive_class():
+    result = mcnemar(list("aab"), [0.9, 0.2, 0.1], [0.9, 0.8, 0.3], threshold=0.5, pos_label="a")
+    assert result.difference == -1 / 3

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import numpy as np
 import pytest
-from river import anomaly, base, datasets, dummy, linear_model, preprocessing
+from river import anomaly, base, datasets, dummy, linear_model, naive_bayes, preprocessing
 
 import streameval as se
 from streameval.compare import k_fold, paired_t, wilcoxon
@@ -131,3 +131,15 @@ def test_equally_good_models_are_told_apart_no_more_than_by_chance(scheme):
 def test_bad_arguments(change, message):
     with pytest.raises((ValueError, TypeError), match=message):
         k_fold([], **{"models": {"m": Spy()}, "metric": "mae"} | change)
+
+
+def test_weights_are_kept_from_models_that_take_none():
+    events, models = list(datasets.Phishing().take(60)), {"bayes": naive_bayes.GaussianNB()}
+    weighted = [(x, y, {"w": 2.0}) for x, y in events]
+    assert k_fold(weighted, models, "f1", k=np.int64(2)) == k_fold(events, models, "f1", k=2)
+
+
+def test_a_filter_inside_a_pipeline_is_refused_before_any_event():
+    model = preprocessing.MinMaxScaler() | anomaly.QuantileFilter(anomaly.HalfSpaceTrees(), q=0.9)
+    with pytest.raises(TypeError, match="does not give what f1 takes"):
+        k_fold(datasets.Phishing(), {"filter": model}, "f1")

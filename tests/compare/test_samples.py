@@ -132,3 +132,8 @@ def test_friedman_without_enough_to_go_on():
         friedman({"a": [1, 2], "b": [2, 3]})
     with pytest.raises(TypeError, match="name: values"):
         friedman([[1, 2], [2, 3], [3, 4]])
+
+
+def test_a_masked_value_is_missing():
+    with pytest.raises(ValueError, match=r"a\[2\] is nan"):
+        paired_t(np.ma.array([1, 2, 99], mask=[0, 0, 1]), [0, 0, 1])

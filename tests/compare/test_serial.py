@@ -55,3 +55,9 @@ def test_undefined_buckets_are_left_out_and_counted():
 def test_too_few_or_equal_buckets():
     assert "Too few pairs" in across_buckets([1, 2, 3], [0, 0, 0]).note
     assert across_buckets(range(9), range(9)).p_value == 1
+
+
+@pytest.mark.parametrize("kept", [0, 3, 8])
+def test_buckets_left_out_are_counted_even_where_there_is_no_t_test(kept):
+    values = [0.5] * kept + [math.nan] * 4
+    assert "left out: 4." in across_buckets(values, values).note
