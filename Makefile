@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Two builds at once would write the same files.
 ALONE := $(if $(shell command -v flock),flock .venv/build.lock)
+INSTALL := STREAMEVAL_SKIP_COMPILE=1 $(BIN)/python -m pip install --quiet --no-build-isolation --editable
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(CURDIR)/$(BIN)/python -m pytest -q -n 2 --dist loadfile
 
 .PHONY: demo test test-interpreted lint bench build clean
@@ -38,11 +39,11 @@ build: .venv/base
 .venv/base: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet "setuptools>=77" "Cython>=3.1"
-	$(BIN)/python -m pip install --quiet --no-build-isolation --editable .
+	$(INSTALL) .
 	touch $@
 
 .venv/dev: .venv/base
-	$(BIN)/python -m pip install --quiet --no-build-isolation --editable ".[dev]"
+	$(INSTALL) ".[dev]"
 	touch $@
 
 clean:

@@ -38,20 +38,12 @@ class AllOrNothing(build_ext):
             print(f"streameval: no compiled core ({error}); it will run interpreted.")
 
 
-Path("build/support").mkdir(parents=True, exist_ok=True)
-setup(
-    cmdclass={"build_ext": AllOrNothing},
-    options={"build_ext": {"parallel": os.cpu_count()}},
-    ext_modules=cythonize(
-        [
-            Extension(
-                ".".join(source.with_suffix("").parts),
-                [source.as_posix()],
-                extra_compile_args=FLAGS,
-            )
-            for source in COMPILED
-        ]
-        + [Extension(SUPPORT, ["build/support/_support.c"], extra_compile_args=FLAGS)],
+def extensions():
+    Path("build/support").mkdir(parents=True, exist_ok=True)
+    sources = {".".join(path.with_suffix("").parts): path.as_posix() for path in COMPILED}
+    sources[SUPPORT] = "build/support/_support.c"
+    return cythonize(
+        [Extension(name, [source], extra_compile_args=FLAGS) for name, source in sources.items()],
         shared_utility_qualified_name=SUPPORT,
         build_dir="build/checked" if CHECKED else "build/c",
         compiler_directives={
@@ -63,5 +55,12 @@ setup(
             "wraparound": False,
             "cdivision": True,
         },
-    ),
+    )
+
+
+setup(
+    cmdclass={"build_ext": AllOrNothing},
+    options={"build_ext": {"parallel": os.cpu_count()}},
+    # The Makefile installs without compiling, and then compiles in place, where it can keep up.
+    ext_modules=[] if os.environ.get("STREAMEVAL_SKIP_COMPILE") else extensions(),
 )
