@@ -12,7 +12,7 @@ import numpy as np
 from streameval.monitor.events import CLASSES, LABEL, Events, Floats, Output, distinct
 from streameval.monitor.settings import Settings
 from streameval.monitor.store import Store
-from streameval.monitor.values import OTHER_SLICE, shown
+from streameval.monitor.values import OTHER_SLICE, shown, slice_name
 
 MOST_MODELS = 1_000
 MOST_CLASSES = 10_000
@@ -170,12 +170,15 @@ class Catalog:
 
     def select(self, model: Names = None, by: Names = None, slice: Names = None) -> list[int]:
         """The codes of the series that match, in the order of rows. By "" is all traffic."""
-        columns, wanted, models = _set(by), _set(slice), _set(model)
+        columns, wanted, models = name_set(by), name_set(slice), name_set(model)
         if unknown := (columns or set()) - {"", *self._settings.by}:
             known = ", ".join(self._settings.by) or "nothing"
             raise ValueError(f"by={min(unknown)!r} is no slice column: this monitor has {known}.")
-        if self._settings.models and (unknown := (models or set()) - {*self._settings.models}):
-            self.check_model(min(unknown))
+        if self.models.values and (unknown := (models or set()) - self.models.codes.keys()):
+            raise ValueError(
+                f"the model {shown(min(unknown))} is not one of {', '.join(self.models.values)}"
+                f"{'' if self._settings.models else ', which are all that have come so far'}."
+            )
         codes = []
         for name in self._settings.models or sorted(self.models.values):
             if models is not None and name not in models:
@@ -212,8 +215,10 @@ class Catalog:
             )
 
 
-def _set(names: Names) -> set[str] | None:
+def name_set(names: Names) -> set[str] | None:
     if names is None:
         return None
     many = isinstance(names, Iterable) and not isinstance(names, str)
-    return {str(name) for name in names} if many else {str(names)}
+    given: Iterable[object] = names if many else [names]
+    # True and 7.0 name the slices that they were counted in.
+    return {name if isinstance(name, str) else slice_name(name) for name in given}

@@ -48,6 +48,7 @@ class Join:
         self._clock = clock
         self._tally = tally
         self._counts = counts
+        self._warned = False
         self._negative = settings.missing_label == "negative"
         self._first_output = SLICES + len(settings.by)
         # An id outlives its bucket by this much, so that a late label is known for one.
@@ -135,6 +136,8 @@ class Join:
             has_prediction(entries), self._clock.deadlines(entries[:, TIME], entries[:, END]), NEVER
         )
         came_first_but_late = has_label(entries) & (entries[:, LABEL_TIME] >= deadlines)
+        if came_first_but_late.any():
+            self._warn_of_replaced_labels()
         entries[came_first_but_late, TRUTH] = NAN
         entries[came_first_but_late, LABEL_TIME] = MISSING
         closed = has_prediction(entries) & (entries[:, END] <= self._clock.horizon)
@@ -160,6 +163,16 @@ class Join:
         alone = ~has_prediction(entries)[at]
         ends = self._clock.grid.buckets(np.where(times == MISSING, wall_clock, times)[alone])[1]
         entries[at[alone], END] = ends
+
+    def _warn_of_replaced_labels(self) -> None:
+        """An entry holds one label, so one that was in time may have made way for a late one."""
+        if not self._warned and (self._counts["repeated"] or self._counts["corrected"]):
+            self._warned = True
+            self._catalog.warnings.append(
+                "some labels were read before their predictions and then proved late. Where such "
+                "a label had replaced an earlier one for its id, that one is left out too. Give "
+                "predictions before their labels, as --labels does."
+            )
 
     def _refuse_bad_pairs(self, before: Integers, after: Integers) -> None:
         """A label and a prediction can each be sound while their error overflows."""

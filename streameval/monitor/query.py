@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-from streameval.monitor.catalog import Names, Series
+from streameval.monitor.catalog import Names, Series, name_set
 from streameval.monitor.cell import Cell
 from streameval.monitor.engine import Engine
 from streameval.monitor.history import Cells, History
@@ -68,16 +68,15 @@ class Query:
         self._engine = engine
         self._history = history
         self._formulas = Formulas(engine.settings, engine.layout, question.metric, history.distance)
-        self._codes = engine.catalog.select(question.model, question.by, question.slice)
+        filters = [
+            None if names is None else sorted(names) for names in map(name_set, question[5:])
+        ]
+        self._codes = engine.catalog.select(*filters)
         self._detailed_since = engine.retention.detailed_since(engine.clock.now)
         self._buckets, self._spans = plan_spans(history, self._detailed_since, *question[:4])
         self._stamps = [0, *accumulate(hash(bucket) for bucket in self._buckets)]
         self._cache = None if self._formulas.distances else cache  # those follow the reference
         # A series that is new since an answer was kept can only be in buckets with new stamps.
-        filters = [
-            f if f is None or isinstance(f, str) else sorted(map(str, _many(f)))
-            for f in question[5:]
-        ]
         self._key = json.dumps([self._formulas.key, filters])
 
     def __iter__(self) -> Iterator[Row]:
@@ -186,7 +185,3 @@ def _windows(
             else:
                 cells[code] = cell
         yield cells
-
-
-def _many(names: Any) -> Any:
-    return names if hasattr(names, "__iter__") else [names]

@@ -218,3 +218,19 @@ def test_flights_split_in_two_gives_the_joined_rows():
             split.update_many(chunk)
     assert comparable(split.rows()) == comparable(joined.rows())
     assert split.counts()["joined"] == 277_337
+
+
+def test_a_timely_label_beside_a_late_one_counts_or_gets_a_warning():
+    prediction = [{"id": 1, "score": 0.9, "timestamp": "2025-01-01"}]
+    labels = [{"id": 1, "label": n % 2, "timestamp": f"2025-01-0{n}"} for n in (1, 4)]
+
+    def accuracy(*tables):
+        monitor = Monitor(["accuracy"], threshold=0.5, every="1d", label_wait="1d")
+        with monitor.feed():
+            for table in tables:
+                monitor.update_many(table)
+        return monitor.rows()[0]["value"]
+
+    assert accuracy(prediction, labels) == accuracy(labels + prediction) == 1
+    with pytest.warns(UserWarning, match="predictions before their labels"):
+        accuracy(labels, prediction)

@@ -343,3 +343,15 @@ def test_flights_by_day_and_origin():
     rows = monitor.rows()[::37]
     assert len(events_of(rows[0], log))
     check_rows(rows, log)
+
+
+def test_filters_name_what_the_monitor_has():
+    monitor = Monitor(["mae"], by=["new"])
+    assert monitor.rows(model="a") == []
+    monitor.update(1, models={"a": 3}, by={"new": True})
+    assert monitor.rows(slice="True") == []
+    assert [row["value"] for row in monitor.rows(model="a", slice=True)] == [2]
+    with pytest.raises(ValueError, match="'nope' is not one of a"):
+        monitor.rows(model="nope")
+    with pytest.raises(ValueError, match="'nope' is no slice column"):
+        monitor.rows(by="nope")
