@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from streameval._time import format_duration
+from streameval._time import duration_micros, format_duration
 from streameval.cli.options import LogOptions
 from streameval.cli.task import Sample, Task, check_pos_label, find_task, require
 from streameval.metrics.base import Metric
@@ -184,7 +184,9 @@ def _columns(
     has_outputs = len(columns) > 1
 
     time = options.time or "timestamp"
-    if options.time or (settings.every and has_outputs):
+    # A label can be late only against the time of its prediction.
+    is_replay = options.label_time and settings.label_wait not in (None, duration_micros(FOR_EVER))
+    if options.time or ((settings.every or is_replay) and has_outputs):
         require(log, time, "--time")
     if settings.every or ((joins or options.label_time) and log.find(time)):
         add("timestamp", time, "--time", required=True)

@@ -22,7 +22,15 @@ from streameval.sources.log import BATCH_BYTES, Log
 from streameval.sources.positions import Positions
 from streameval.views.terminal_progress import progress
 
-__all__ = ["fed_monitor", "names_a_store", "open_log", "plan_for", "read_tables"]
+__all__ = [
+    "fed_monitor",
+    "first_columns",
+    "keep_columns",
+    "names_a_store",
+    "open_log",
+    "plan_for",
+    "read_tables",
+]
 
 _SHOWN_BAD_ROWS = 3
 _COLUMN_FLAGS = ("label", "time", "id", "weight", "label_time")
@@ -95,8 +103,7 @@ def fed_monitor(options: LogOptions, *, writable: bool = False) -> Iterator[Moni
         plan = plan_for(options, log, labels, stored)
         monitor = stack.enter_context(Monitor(**plan.arguments, store=options.store, **alerts))
         if options.store and not named:
-            flags = {flag: getattr(options, flag) for flag in _COLUMN_FLAGS}
-            monitor._records.put("cli", "columns", flags)
+            keep_columns(monitor, {flag: getattr(options, flag) for flag in _COLUMN_FLAGS})
         _feed(monitor, options, plan, log, labels)
         yield monitor
 
@@ -106,17 +113,31 @@ def _stored(path: str | None) -> tuple[Settings | None, dict[str, str | None]]:
     if path is None or not _is_store(path):
         return None, {}
     with Monitor.open(path, read_only=True, alerts=False) as monitor:
-        return monitor.settings, monitor._records.get("cli", "columns", {})
+        return monitor.settings, first_columns(monitor)
+
+
+def first_columns(monitor: Monitor) -> dict[str, str | None]:
+    """The column flags of the first run that added events; empty for a store made from Python."""
+    return monitor._records.get("cli", "columns", {}) if any(monitor.counts().values()) else {}
+
+
+def keep_columns(monitor: Monitor, flags: dict[str, str | None]) -> None:
+    monitor._records.put("cli", "columns", flags)
 
 
 def _as_first_named(
     options: LogOptions, named: dict[str, str | None], logs: list[Log]
 ) -> LogOptions:
     """Else a forgotten --weight would mix weighted events with unweighted ones."""
+    if named and options.weight and not named.get("weight"):
+        raise ValueError(
+            f"the events in {options.store} have no weights, and weighted ones would not go with "
+            "them. Leave --weight out, or name a new store."
+        )
     kept: dict[str, Any] = {
         flag: name
         for flag, name in named.items()
-        if name and getattr(options, flag) is None
+        if name and flag in _COLUMN_FLAGS and getattr(options, flag) is None
         if flag == "weight" or any(log.find(name, anywhere=True) for log in logs)
     }
     return replace(options, **kept)
@@ -126,6 +147,9 @@ def _feed(monitor: Monitor, options: LogOptions, plan: Plan, log: Log, labels: L
     sources = [("log", log, plan.columns)]
     if labels is not None:
         sources.append(("labels", labels, plan.label_columns))
+    # A store that goes on getting labels of their own, and no predictions, does show an outage.
+    if not options.store or (options.label_time and labels is None):
+        monitor._expect_export()
     rows = 0
     with _skipping(options) as skip, monitor.feed():
         for role, source, columns in sources:

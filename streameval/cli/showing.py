@@ -1,5 +1,6 @@
 """A monitor as a report: the verdict, the rows, and what became of every event."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -13,6 +14,7 @@ from streameval.views.terminal import describe_counts, wrapped, write_rows
 from streameval.views.terminal_tables import Record
 
 _SHOWN_ALERTS = 5
+_COMPACT_DATE = re.compile(r"(19|20)\d{6}")  # as in a log, this is no number of seconds
 
 
 def check_query(options: LogOptions, since: str | None, until: str | None) -> None:
@@ -47,8 +49,10 @@ def rows_query(
             )
             query["metric"] = [*metrics, *distances]
     for name in ("window", "every", "since", "until"):
-        if (query.get(name) or "").isdecimal():
-            query[name] = int(query[name])
+        text = query.get(name) or ""
+        is_date = monitor.settings.every and _COMPACT_DATE.fullmatch(text)
+        if text.isdecimal() and not is_date:
+            query[name] = int(text)
     return query
 
 
@@ -75,6 +79,12 @@ def show(monitor: Monitor, tables: Mapping[str, Iterable[Record]], options: LogO
     tell(describe_counts(counts))
     if counts["unmatched"] and not counts["joined"]:
         warn("no label matched a prediction. Check that both sides write their ids alike.")
+    if counts["waiting"] and monitor.settings.missing_label == "negative":
+        remedy = "Go by the final buckets." if monitor.settings.every else "Add, say, --every 1d."
+        warn(
+            "waiting predictions turn negative only when their bucket is final, so provisional "
+            f"rows lack those negatives and overstate precision. {remedy}"
+        )
 
 
 def _asks_about_alerts(options: LogOptions) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
 
+from streameval.cli.messages import warn
 from streameval.cli.options import LogOptions
 from streameval.sources.columns import Column, fold_name, missing_column
 from streameval.sources.errors import LogError, listed
@@ -130,8 +131,21 @@ def find_task(options: LogOptions, log: Log, truth: Sample, takes: set[str]) -> 
         return Task(scores, predictions, [], metrics, are_probabilities)
     is_binary = named or (truth.is_binary and first.is_binary)
     spellings = set(map(class_name, truth.values + first.values))
+    if named or not is_binary:
+        _warn_if_unlike(truth, first, predictions[0])
     metrics = BINARY if is_binary else MULTICLASS
     return Task([], predictions, [], metrics, respell=is_binary and len(spellings) > 2)
+
+
+def _warn_if_unlike(truth: Sample, predicted: Sample, name: str) -> None:
+    """Labels spam/ham beside predictions 1/0 would only show as a model that is always wrong."""
+    labels, classes = ({fold_name(class_name(v)) for v in s.values} for s in (truth, predicted))
+    if len(labels) > 1 and len(classes) > 1 and labels.isdisjoint(classes):
+        warn(
+            f"the labels begin with {listed(truth.values, 5)} and column {name!r} with "
+            f"{listed(predicted.values, 5)}, so none of those predictions counts as right. "
+            "Spell the classes alike in both."
+        )
 
 
 def _model_columns(options: LogOptions, log: Log) -> tuple[list[str], list[str], list[str]]:

@@ -83,7 +83,10 @@ class Delimited:
         for line, row in self._records(lines, last, parsed):
             if row is None or len(row) != width or len(row[0].strip()) == 0 or line == final:
                 text = lines[line].decode()
-                if row is not None and self._is_no_record(row, text, line == final):
+                if row is not None and self._is_no_record(row, text):
+                    continue
+                if row is not None and line == final and self._is_totals(row, sources):
+                    self._warn("the last row is taken for a row of totals, and left out.")
                     continue
                 if reason := self._fault(row):
                     parsed.refused.append(Refusal(len(starts), None, None, reason))
@@ -130,13 +133,21 @@ class Delimited:
         """Files joined end to end repeat it."""
         return [cell.strip('\ufeff \t"') for cell in row] == self.names
 
-    def _is_no_record(self, row: list[str], text: str, is_final: bool) -> bool:
+    def _is_no_record(self, row: list[str], text: str) -> bool:
         if not "".join(row).strip():
             return True
-        if is_final and _TOTALS.fullmatch(next(cell for cell in row if cell.strip()).strip()):
-            self._warn("the last row is taken for a row of totals, and left out.")
-            return True
         return len(row) != len(self.names) and _REMARK.match(text) is not None
+
+    def _is_totals(self, row: list[str], sources: Sources) -> bool:
+        """In a full row, "average" or "mean" may well be a class, as in good, average, poor."""
+        filled = [index for index, cell in enumerate(row) if cell.strip()]
+        word = row[filled[0]].strip()
+        if not _TOTALS.fullmatch(word):
+            return False
+        kinds = {self.names.index(name): column.kind for column, name in sources.items()}
+        is_full = len(row) == len(self.names) and kinds.keys() <= set(filled)
+        is_value = is_full and kinds.get(filled[0]) == "class"
+        return not is_value or "total" in word.lower()
 
     def _fault(self, row: list[str] | None) -> str | None:
         if row is None:

@@ -37,7 +37,10 @@ def find_header(start: bytes, expected: Collection[str], delimiter: str | None) 
     assert best is not None
     (*_, above), separator, row = best
     end = sum(map(len, lines[: 1 - above]))
-    return Header(separator, [name.strip() for name in row], lines[-above].rstrip(b"\r\n"), end)
+    names = [name.strip() for name in row]
+    if names and names[0].startswith("# ") and fold_name(names[0][2:]) in known:
+        names[0] = names[0][2:].strip()  # as numpy.savetxt writes it
+    return Header(separator, names, lines[-above].rstrip(b"\r\n"), end)
 
 
 def split_line(line: str, delimiter: str) -> list[str]:

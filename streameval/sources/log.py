@@ -141,6 +141,10 @@ class Log:
         positions: Positions | None,
     ) -> Iterator[Batch]:
         sources, constants = self._sources(path, file, columns)
+        if any(column.flag in ("--score", "--prediction") for column in sources):
+            # Only a file of labels may lack a slice column.
+            slices = [replace(c, optional=False) for c in columns if c.flag == "--by"]
+            self._sources(path, file, slices)
         key, resume = "", None
         if positions is not None:
             others = [other for other in self._files if other != path]

@@ -24,7 +24,7 @@ _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM
 _NUMBER = r"^[+-]?\d+([.,]\d*)?([eE][+-]?\d+)?$"
 _DAY_NUMBER = r"^[34]\d{4}([.,]\d*)?$"  # a spreadsheet's 1982 to 2036
 _COMPACT_DATE = r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])"
-_COMPACT = rf"^({_COMPACT_DATE})(?:[T _]?([0-2]\d)([0-5]\d)([0-5]\d))?([.,Z+-].*)?$"
+_COMPACT = rf"^({_COMPACT_DATE})(?:[T _]?([0-2]\d)([0-5]\d)([0-5]\d)?)?([.,Z+-].*)?$"
 # Dates, clocks and zones repeat, so each part is parsed once for each distinct value.
 _PARTS = (
     r"(?i)^(?:[a-z]{3,9},? )??(?P<date>\d{8}|\w{1,9}[-/. ]+\w{1,9}[-/., ]+\d{1,4})"
@@ -102,6 +102,8 @@ class TimeReader:
         """Whether all numbers are in one unit, and none might be a date like 20251231."""
         low, high = pc.min_max(whole).as_py().values()
         if low is None or self._unit is not None:
+            return False
+        if low < 21 * 10**10 and high >= 19 * 10**10:  # 202512311305, or milliseconds in 1976
             return False
         return any(10**8 * scale <= low <= high < 9 * 10**9 * scale for scale in _NANOS_IN.values())
 
@@ -214,9 +216,10 @@ def _order_of(dates: pa.Array) -> str | None:
 
 
 def _split(text: pa.Array) -> dict[str, pa.Array]:
-    if pc.match_substring_regex(text, r"^\d{8}.{6}").true_count:
-        compact = r"^(\d{8})[T _]?(\d\d)(\d\d)(\d\d)"
-        text = pc.replace_substring_regex(text, compact, r"\1T\2:\3:\4")
+    if pc.match_substring_regex(text, r"^\d{8}.{4}").true_count:
+        compact = r"^(\d{8})[T _]?(\d\d)(\d\d)"
+        text = pc.replace_substring_regex(text, compact + r"(\d\d)", r"\1T\2:\3:\4")
+        text = pc.replace_substring_regex(text, compact, r"\1T\2:\3")
     parts = pc.extract_regex(pc.replace_substring(text, "\u202f", " "), _PARTS)
     return dict(zip((field.name for field in parts.type), parts.flatten(), strict=True))
 

@@ -139,6 +139,15 @@ class ClassReader:
                 f"{quoted(value)} is a number where a class belongs. "
                 "Scores go under --score; for regression, ask for --metrics mae,rmse."
             )
+        if (
+            len(classes := self._column.classes) == 1
+            and truth_of(name) == truth_of(classes[0]) == 1
+        ):
+            self._warn(
+                f"column {self._column.wanted!r} has {quoted(name)}, which counts as negative "
+                f"since the positive class is {quoted(classes[0])}. If they are one, leave "
+                "--pos-label out."
+            )
         if self._is_closed:
             self._is_closed = False
             self._warn(

@@ -1,4 +1,6 @@
+import gzip
 import runpy
+from pathlib import Path
 
 import pytest
 
@@ -93,3 +95,45 @@ def test_killed_runs_resume_to_the_same_rows(tmp_path):
     run_trials = runpy.run_path(str(ROOT / "benchmarks" / "kills.py"))["run_trials"]
     _, trials = run_trials(tmp_path, kills=3, rows=40_000)
     assert [trial.is_same for trial in trials] == [True] * 3
+
+
+WEIGHED = "truth,label,score,w\n1,0,0.9,3\n1,0,0.1,9\n"
+FIRST_FLAGS = ("--label", "truth", "--weight", "w", "--metrics", "recall")
+
+
+def test_a_store_of_format_1_knows_its_columns_and_its_log(tmp_path):
+    """The fixture is what `report - --store` left of WEIGHED, with FIRST_FLAGS."""
+    store = tmp_path / "old.db"
+    store.write_bytes(gzip.decompress((Path(__file__).parent / "format-1.db.gz").read_bytes()))
+    log = saved(tmp_path, WEIGHED + "1,0,0.8,4\n")
+    assert values(log, "--store", store) == {"recall": 7 / 16}
+
+
+def test_a_merged_store_keeps_the_columns_of_its_workers(tmp_path):
+    a, b, merged = (tmp_path / name for name in ("a.db", "b.db", "all.db"))
+    report(saved(tmp_path, WEIGHED, "a.csv"), *FIRST_FLAGS, "--store", a)
+    report(saved(tmp_path, WEIGHED.replace("0.9", "0.8"), "b.csv"), *FIRST_FLAGS, "--store", b)
+    assert "warning" not in run("merge", a, b, "-o", merged).err
+    more = saved(tmp_path, "truth,label,score,w\n1,0,0.7,8\n", "c.csv")
+    assert values(more, "--store", merged) == {"recall": 14 / 32}
+
+
+def test_weighted_and_unweighted_events_never_mix(tmp_path):
+    log, a, b = saved(tmp_path, WEIGHED), tmp_path / "a.db", tmp_path / "b.db"
+    report(log, *FIRST_FLAGS, "--store", a)
+    report(log, "--label", "truth", "--metrics", "recall", "--store", b)
+    assert "have no weights" in run("report", log, "--weight", "w", "--store", b).err
+    assert "made with --weight" in run("merge", a, b, "-o", tmp_path / "all.db").err
+
+
+def test_a_first_run_that_added_nothing_names_no_columns(tmp_path):
+    flags = (saved(tmp_path, WEIGHED), "--metrics", "recall", "--store", tmp_path / "a.db")
+    assert run("report", *flags, "--label", "w").code == 2
+    report(*flags, *FIRST_FLAGS[:4])
+    saved(tmp_path, WEIGHED + "1,0,0.8,4\n")
+    assert values(*flags) == {"recall": 7 / 16}
+
+
+def test_merge_warns_of_a_log_that_two_workers_read(tmp_path, store):
+    report(tmp_path / "log.csv", *SETTINGS, "--store", tmp_path / "b.db")
+    assert "count twice" in run("merge", store, tmp_path / "b.db", "-o", tmp_path / "all.db").err
