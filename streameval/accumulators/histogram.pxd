@@ -9,7 +9,14 @@ from streameval.accumulators.wire cimport Reader, Writer
 
 cdef Words BLOCKS
 cdef DoubleColumn NO_SCORES
-cdef Word ALL_BITS, SIGN, MANTISSA, GOLDEN, MIXED, VACANT
+
+cdef extern from *:
+    const Word ALL_BITS "0xFFFFFFFFFFFFFFFFULL"
+    const Word SIGN "0x8000000000000000ULL"
+    const Word MANTISSA "0x000FFFFFFFFFFFFFULL"
+    const Word GOLDEN "0x9E3779B97F4A7C15ULL"
+    const Word MIXED "0x7FF8000000000001ULL"
+    const Word VACANT "0x7FF8000000000002ULL"
 
 cdef Word position(double score) noexcept
 cdef Word bin_id(double score, Index level) noexcept

@@ -33,15 +33,17 @@ if not cython.compiled:
         plain,
     )
 
+    # histogram.pxd repeats these as C literals, which the compiler can fold.
+    ALL_BITS = 0xFFFFFFFFFFFFFFFF
+    SIGN = 0x8000000000000000
+    MANTISSA = 0x000FFFFFFFFFFFFF
+    GOLDEN = 0x9E3779B97F4A7C15
+    # Two NaN patterns, which no score has.
+    MIXED = 0x7FF8000000000001
+    VACANT = 0x7FF8000000000002
+
 BLOCKS = plain(block_table())
 NO_SCORES = plain(np.zeros(0))
-ALL_BITS = 0xFFFFFFFFFFFFFFFF
-SIGN = 0x8000000000000000
-MANTISSA = 0x000FFFFFFFFFFFFF
-GOLDEN = 0x9E3779B97F4A7C15
-# Two NaN patterns, which no score has.
-MIXED = 0x7FF8000000000001
-VACANT = 0x7FF8000000000002
 
 
 def position(score: float) -> Word:
