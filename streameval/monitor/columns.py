@@ -36,7 +36,9 @@ class Columns:
         elif isinstance(table, pa.Table | pa.RecordBatch):
             self.names, self.size = table.schema.names, len(table)
         elif hasattr(table, "iloc") and hasattr(table, "columns"):
-            self.names, self.size = list(table.columns), len(table)
+            if levels := [n for n in table.index.names if n is not None and n not in table.columns]:
+                self._table = table.reset_index(level=levels)  # as after set_index("timestamp")
+            self.names, self.size = list(self._table.columns), len(table)
         elif hasattr(table, "__arrow_c_stream__"):
             self._table = pa.table(table)
             self.names, self.size = self._table.schema.names, len(self._table)

@@ -70,7 +70,12 @@ class TableReader:
         label_time = columns.times("label_time", settings.timezone)
         label_time = np.where(~predicted & (label_time == MISSING), time, label_time)
         untimed = predicted & (time == MISSING)
-        if needs_time and settings.every and "timestamp" in columns.names:
+        # A gap in a column of times is a fault: "now" would make every older bucket final.
+        if (
+            (needs_time or not columns.from_rows)
+            and settings.every
+            and "timestamp" in columns.names
+        ):
             columns.refuse(untimed, "timestamp", "the time is missing. Give every event a time.")
         slices = [self._slices(column, predicted) for column in settings.by]
         return Events(
@@ -165,7 +170,7 @@ class TableReader:
         ]
         known = self._settings.labels or self._catalog.classes.values or list(self._classes)
         numbers = [_as_number(name[2:]) for name in names]
-        as_text = isinstance(known[0], str) if known else None in numbers
+        as_text = isinstance(known[0], str) if known else None in numbers or self._expects_text()
         scores = {}
         for name, number in zip(names, numbers, strict=True):
             values = self._columns.numbers(name, self._columns.get(name))
@@ -176,6 +181,11 @@ class TableReader:
             except (ValueError, TypeError) as error:
                 self._columns.refuse(~np.isnan(values), name, str(error))
         return scores
+
+    def _expects_text(self) -> bool:
+        """A label column of text tells the classes' type before any label has come."""
+        given = self._columns.get("label") if "label" in self._columns.names else None
+        return getattr(given, "type", None) in ("string", "large_string")
 
     def _nested_scores(self, name: str, column: Column) -> dict[Any, Floats]:
         """A column of {class: score} dicts, or of rows in the order of `labels`."""

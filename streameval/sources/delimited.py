@@ -12,7 +12,7 @@ from streameval.sources.errors import Refusal, Warn
 from streameval.sources.header import Header, split_line
 from streameval.sources.streams import MAX_LINE
 from streameval.sources.syntax import Parsed, Sources, after_last_line_end, count_lines, whole_lines
-from streameval.sources.words import SLICE_TYPE
+from streameval.sources.words import SLICE_TYPE, truth_of
 
 _TOTALS = re.compile(r"\W*((grand )?totals?|sum|summe|gesamt|average|mean):?(\W|$)", re.IGNORECASE)
 _REMARK = re.compile(r"\s*(#|```|\x1a|\(\d+ rows?( affected)?\))")
@@ -139,15 +139,22 @@ class Delimited:
         return len(row) != len(self.names) and _REMARK.match(text) is not None
 
     def _is_totals(self, row: list[str], sources: Sources) -> bool:
-        """In a full row, "average" or "mean" may well be a class, as in good, average, poor."""
+        """In a full row, "average" may well be a class or a slice; and totals have no time."""
         filled = [index for index, cell in enumerate(row) if cell.strip()]
         word = row[filled[0]].strip()
         if not _TOTALS.fullmatch(word):
             return False
         kinds = {self.names.index(name): column.kind for column, name in sources.items()}
         is_full = len(row) == len(self.names) and kinds.keys() <= set(filled)
-        is_value = is_full and kinds.get(filled[0]) == "class"
-        return not is_value or "total" in word.lower()
+        if not is_full or kinds.get(filled[0]) in ("time", "binary"):
+            return True
+        if "time" in kinds.values():
+            return False
+        labels = [row[index].strip() for index, kind in kinds.items() if kind == "binary"]
+        is_event = kinds.get(filled[0]) == "class" or any(
+            truth_of(v[:20]) is not None for v in labels
+        )
+        return not is_event or "total" in word.lower()
 
     def _fault(self, row: list[str] | None) -> str | None:
         if row is None:

@@ -137,7 +137,12 @@ class TextFile:
             parsed, converted = self._parse(data, last, sources, constants, converter)
             if last and self._must_wait(data, parsed, converted, sources):
                 data = data[: after_last_line_end(data)]
-                parsed, converted = self._parse(data, last, sources, constants, converter)
+                # The cut may be inside a quoted value that began on an earlier line.
+                is_all = not (self._resumable and self._stream.may_grow)
+                parsed, converted = self._parse(data, is_all, sources, constants, converter)
+                if parsed.used < len(data):
+                    line = self._line + count_line_ends(data[: parsed.used])
+                    self._warn(f"{self.name}: what opens on line {line} has not closed, and waits.")
             lines = Lines(self.name, self._line, data, parsed, converted)
             self._take(parsed.used)
             if not parsed.size:

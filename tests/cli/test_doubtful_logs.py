@@ -73,3 +73,17 @@ def test_only_a_file_of_labels_may_lack_a_slice_column(tmp_path):
 )
 def test_classes_spelt_in_two_ways_get_a_warning(tmp_path, text, flags, words):
     assert words in run("report", saved(tmp_path, text), *flags).err
+
+
+def test_a_last_row_whose_slice_sounds_like_totals(tmp_path):
+    start = "rating,timestamp,label,score\ngood,2025-01-01,1,0.9\n"
+    assert values(saved(tmp_path, start + "average,2025-01-01,1,0.1\n"))["recall"] == 0.5
+    assert values(saved(tmp_path, start + "Total,2025-01-01,1,0.1\n"), *DAILY)["recall"] == 0.5
+    assert values(saved(tmp_path, start + "Total,,1,0.1\n"), *DAILY)["recall"] == 1
+
+
+def test_a_growing_log_cut_inside_a_value_of_several_lines(tmp_path):
+    text = 'note,label,score\nx,1,0.9\n"two\nlines",1,0.1\n'
+    flags = ("--store", tmp_path / "a.db", "--metrics", "recall")
+    assert values(saved(tmp_path, text[: text.index("nes")]), *flags) == {"recall": 1}
+    assert values(saved(tmp_path, text), *flags) == {"recall": 0.5}

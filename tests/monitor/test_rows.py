@@ -355,3 +355,13 @@ def test_filters_name_what_the_monitor_has():
         monitor.rows(model="nope")
     with pytest.raises(ValueError, match="'nope' is no slice column"):
         monitor.rows(by="nope")
+
+
+def test_the_times_of_a_frame_are_never_taken_for_now():
+    times = pd.to_datetime(["2025-01-01", None])
+    frame = pd.DataFrame({"timestamp": times, "label": [1, 1], "prediction": [3, 9]})
+    for table in (frame, frame.set_index("timestamp")):
+        monitor = Monitor(["mae"], every="1d")
+        (refusal,) = monitor.update_many(table, on_error="skip")
+        assert (refusal.row, refusal.column) == (1, "timestamp")
+        assert [(r["start"], r["value"]) for r in monitor.rows()] == [("2025-01-01T00:00:00Z", 2)]

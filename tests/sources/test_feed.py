@@ -41,7 +41,8 @@ def test_each_kind_of_monitor(metric, settings, records, expected):
 
 def test_rows_refused_by_either_side_are_named():
     monitor = Monitor("recall@0.5", every="1d", by=["country"], label_wait="1d")
-    records = [{"id": 1, "score": 0.9}, {"score": "x"}, {"label": 1}, 7, {"id": "1", "label": 1}]
+    made = {"id": 1, "score": 0.9, "timestamp": "2025-01-01"}
+    records = [made, {"score": "x"}, {"label": 1}, 7, {"id": "1", "label": 1}]
     assert feed(monitor, records) == [1, 2, 3]
     assert monitor.counts()["joined"] == 1
 
