@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from streameval.monitor.events import CLASSES
 from streameval.sources.columns import Column, Kind, fold_name
 from streameval.sources.words import MAX_TEXT, class_name
 
@@ -25,7 +26,11 @@ def monitor_columns(monitor: "Monitor", names: Iterable[str] = ()) -> list[Colum
     `names` are those at hand. They show the p_<class> columns, and what a model's is called.
     """
     settings, names = monitor.settings, list(names)
-    columns = {column.name: column for column in columns_for(settings, names)}
+    takes_a_score = monitor._history.layout.binary and "score" in map(fold_name, names)
+    if takes_a_score and len(scored := class_columns(names)) == 1:
+        names.remove(*scored.values())  # such as p_value: no class's score, beside a score
+    label = _label_kind_so_far(monitor, names)
+    columns = {column.name: column for column in columns_for(settings, names, label)}
     columns["weight"] = replace(columns["weight"], default=1.0)
     if len(settings.models or ()) <= 1:
         # A lone model's output goes by several names, and an empty column would hide a full one.
@@ -39,13 +44,15 @@ def monitor_columns(monitor: "Monitor", names: Iterable[str] = ()) -> list[Colum
     return list(columns.values())
 
 
-def columns_for(settings: "Settings", names: Iterable[str] = ()) -> list[Column]:
+def columns_for(
+    settings: "Settings", names: Iterable[str] = (), label: Kind | None = None
+) -> list[Column]:
     takes = {metric._spec.takes for metric in settings.metrics}
     single = len(settings.models or ()) <= 1
     scored = class_columns(names)
     if settings.labels:
         scored = {str(label): scored.get(str(label), f"p_{label}") for label in settings.labels}
-    label = _label_kind(settings, bool(scored))
+    label = label or _label_kind(settings, bool(scored))
     if label == "binary" or "number" in takes or not single:
         scored = {}
     classes = tuple(scored)
@@ -66,6 +73,15 @@ def columns_for(settings: "Settings", names: Iterable[str] = ()) -> list[Column]
 
 def slice_parts(by: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(part.strip() for column in by for part in column.split("+")))
+
+
+def _label_kind_so_far(monitor: "Monitor", names: list[str]) -> Kind:
+    """A batch of labels alone must be read as the events before it were."""
+    catalog = monitor._engine.catalog
+    by_class = any(output.channel == CLASSES for output in catalog.outputs.values)
+    kind = _label_kind(monitor.settings, by_class or bool(class_columns(names)))
+    known = catalog.classes.values
+    return "number" if kind == "class" and known and not isinstance(known[0], str) else kind
 
 
 def _label_kind(settings: "Settings", has_class_scores: bool) -> Kind:

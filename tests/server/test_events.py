@@ -1,4 +1,5 @@
 import json
+import math
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -160,6 +161,36 @@ def test_monitors_are_separate_and_of_any_kind(tmp_path):
         "streameval.eta.db",
         "streameval.species.db",
     ]
+
+
+@pytest.mark.parametrize("metrics", ['"log_loss"', '"log_loss", "accuracy"'])
+@pytest.mark.parametrize(
+    ("classes", "label_first"), [((0, 1, 2), False), ((0, 1, 2), True), ("abc", False)]
+)
+def test_class_scores_meet_labels_that_come_apart(tmp_path, metrics, classes, label_first):
+    scores = dict(zip(classes, (0.25, 0.625, 0.125), strict=True))
+    with serving(f'[monitors.fraud]\nmetrics = [{metrics}]\nlabel_wait = "1d"', tmp_path) as served:
+        for id, label in enumerate(classes):
+            halves = [{"id": id, "score": scores}, {"id": id, "label": label}]
+            for half in halves[::-1] if label_first else halves:
+                assert served.post("fraud", half).json()["refused"] == []
+        row = served.read("rows")[0]
+    assert (row["n"], row["value"]) == (3, pytest.approx(-math.log(0.25 * 0.625 * 0.125) / 3))
+
+
+def test_a_p_value_beside_a_score_is_no_class(tmp_path):
+    with serving('[monitors.fraud]\nmetrics = ["log_loss"]', tmp_path) as served:
+        reply = served.post("fraud", {"label": 1, "score": 0.5, "p_value": 0.01}).json()
+        assert served.read("rows")[0]["value"] == pytest.approx(math.log(2))
+    assert reply["ignored_columns"] == ["p_value"]
+
+
+def test_a_store_whose_classes_are_numbers_takes_more(tmp_path):
+    with Monitor("accuracy", store=tmp_path / "old.db") as monitor:
+        monitor.update(2, 2)
+    with serving('[monitors.fraud]\nstore = "old.db"', tmp_path) as served:
+        served.post("fraud", {"label": 2, "prediction": 3})
+        assert served.read("rows")[0]["value"] == 0.5
 
 
 def test_an_acknowledged_batch_is_in_the_file(served, tmp_path):
