@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -31,6 +32,8 @@ from streameval.monitor.values import (
     is_absent,
     slice_name,
 )
+
+_TIME_WORDS = {"timestamp", "time", "ts", "t", "datetime", "date", "at"}
 
 
 class TableReader:
@@ -77,6 +80,8 @@ class TableReader:
             and "timestamp" in columns.names
         ):
             columns.refuse(untimed, "timestamp", "the time is missing. Give every event a time.")
+        if settings.every and "timestamp" not in columns.names and untimed.any():
+            _warn_of_misnamed_times([name for name in columns.names if name not in settings.by])
         slices = [self._slices(column, predicted) for column in settings.by]
         return Events(
             time=np.where(predicted, np.where(untimed, now_micros(), time), MISSING),
@@ -300,3 +305,15 @@ def _as_number(text: str) -> Any:
         return class_value(float({"true": "1", "false": "0"}.get(text.lower(), text)))
     except ValueError:
         return None
+
+
+def _warn_of_misnamed_times(names: list[Any]) -> None:
+    for name in names:
+        words = str(name).strip().lower().split("_")
+        if words[-1] in _TIME_WORDS and words[0] != "label":
+            warnings.warn(
+                f"the table has no column 'timestamp', so its events count as happening now. "
+                f"If {name!r} holds their times, rename it.",
+                stacklevel=2,
+            )
+            return

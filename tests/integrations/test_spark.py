@@ -369,3 +369,11 @@ def test_a_stream_of_labels(spark, tmp_path):
     with Monitor.open(tmp_path / "spark.db") as stored:
         final = [row for row in ordered(stored.to_arrow()) if row["status"] == "final"]
     assert final == rows[: 5 * 4 * len(METRICS)]
+
+
+def test_two_streams_refuse_a_map_of_scores_on_the_driver(spark):
+    ticks = spark.readStream.format("rate").load()
+    scores = ticks.selectExpr("timestamp", "value AS id", "map('a', 0.5D, 'b', 0.5D) AS score")
+    labels = ticks.selectExpr("timestamp AS label_time", "value AS id", "'a' AS label")
+    with pytest.raises(TypeError, match="p_<class>"):
+        evaluate(scores, ["log_loss"], every="1h", label_wait="1h", labels=labels)

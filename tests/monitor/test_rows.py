@@ -365,3 +365,10 @@ def test_the_times_of_a_frame_are_never_taken_for_now():
         (refusal,) = monitor.update_many(table, on_error="skip")
         assert (refusal.row, refusal.column) == (1, "timestamp")
         assert [(r["start"], r["value"]) for r in monitor.rows()] == [("2025-01-01T00:00:00Z", 2)]
+
+
+@pytest.mark.parametrize("name", ["Timestamp", "time", "created_at", "event_ts"])
+def test_times_under_another_name_get_a_warning(name):
+    monitor = Monitor(["roc_auc"], every="1h")
+    with pytest.warns(UserWarning, match=f"If '{name}' holds their times"):
+        monitor.update_many({"label": [1], "score": [0.5], name: ["2025-01-01"]})

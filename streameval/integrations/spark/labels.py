@@ -36,6 +36,12 @@ def pair_streams(
     if watermarks(events) or watermarks(labels):
         raise ValueError("with labels=, give streams that have no watermark yet, and set delay=.")
     row = _common_row(events, labels)
+    for field in row:
+        if isinstance(field.dataType, T.MapType):
+            raise TypeError(
+                f"the column {field.name!r} is a map, which Spark cannot compare when it joins "
+                "streams. Give the scores as a struct, or as one p_<class> column for each class."
+            )
     # Far enough for the first prediction of a bucket, on a day that a clock change makes longer.
     reach = (settings.every or 0) + (settings.label_wait or 0) + HOUR * bool(settings.timezone)
     left = events.select("id", _sane("timestamp").alias("at"), _as_row(events, row))
