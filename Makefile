@@ -16,7 +16,7 @@ test: .venv/dev build
 # The law tests on a copy of the sources, which has no compiled modules.
 test-interpreted: .venv/dev
 	rm -rf build/interpreted && mkdir -p build/interpreted
-	tar -c --exclude '*.so' --exclude '*.pyd' streameval tests benchmarks pyproject.toml | tar -x -C build/interpreted
+	tar -c --exclude '*.so' --exclude '*.pyd' streameval tests benchmarks docs examples README.md pyproject.toml | tar -x -C build/interpreted
 	cd build/interpreted && $(CURDIR)/$(BIN)/python -W ignore -c 'import streameval; assert not streameval.COMPILED'
 	cd build/interpreted && $(PYTEST) -m laws
 
