@@ -29,8 +29,8 @@ lint: .venv/dev
 bench: .venv/dev build
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/windows.py
-	$(BIN)/python benchmarks/monitor.py
-	$(BIN)/python benchmarks/report.py
+	$(BIN)/python benchmarks/monitor.py update join waiting
+	$(BIN)/python benchmarks/report.py --scale 10
 
 # Rebuilds whatever is stale: an old extension would silently win over its edited source.
 build: .venv/base
