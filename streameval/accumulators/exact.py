@@ -35,6 +35,11 @@ def divide(numerator: Any, denominator: Any) -> float:
         return float("inf" if (numerator > 0) == (denominator > 0) else "-inf")
 
 
+def squares_fit(weights: Any, squares: Any) -> Any:
+    """Squares sum to at most the square of the sum, give or take rounding among denormals."""
+    return 0 <= squares * UNIT <= 4 * weights * weights
+
+
 class LongSum:
     """A fixed-point number wide enough for any sum of doubles, in 32-bit limbs with lazy carry."""
 
@@ -178,15 +183,17 @@ class ExactSums:
         return (
             events > 1.0
             and self.compare(at, weight) > 0
-            and self.compare(at + 1, weight * weight) >= 0
+            and squares_fit(
+                self.exact(at) - to_exact(weight), self.exact(at + 1) - to_exact(weight * weight)
+            )
         )
 
     def events_in(self, at: Index) -> Any:
         """The events of a cell that has just been read, once it is seen to be a possible cell."""
-        weight, square, events = self.value(at), self.value(at + 1), self.value(at + 2)
+        weight, events = self.value(at), self.value(at + 2)
         if not (0 <= events < 9e15 and events == int(events) and (weight > 0) == (events > 0)):
             raise damaged("weights do not match their events")
-        if not (0 <= weight < 1e160 and 0 <= square < 1e300):
+        if not (0 <= weight < 1e150 and squares_fit(self.exact(at), self.exact(at + 1))):
             raise damaged("weights are out of range")
         return int(events)
 

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import streameval as se
-from streameval.metrics.saved import FORMAT_VERSION, seal
+from streameval.metrics.saved import FORMAT_VERSION, seal, unseal
 from tests.metrics.catalogue import CASES, SKETCHED, assert_matches_oracle, leaves, over
 
 FIXTURES = Path(__file__).parent / "saved"
@@ -82,6 +82,15 @@ def test_a_newer_format_is_refused():
 def test_a_header_that_is_not_understood_is_refused(header):
     with pytest.raises(ValueError, match=r"damaged|Upgrade"):
         se.from_bytes(seal(header, b"\0" * 5))
+
+
+def test_squared_weights_that_no_weights_could_give_are_refused():
+    metric = se.Accuracy()
+    metric.update("a", "a", 2.0)
+    header, payload = unseal(metric.to_bytes())
+    forged = payload.replace(struct.pack("<d", 2.0), struct.pack("<d", 1e-300))
+    with pytest.raises(ValueError, match="damaged"):
+        se.from_bytes(seal(header, forged))
 
 
 if __name__ == "__main__":
