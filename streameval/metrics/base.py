@@ -39,6 +39,19 @@ def pick(summary: Any, part: Callable[[Summary], Any]) -> Any:
     return part(summary)
 
 
+def check_alike(target: Any, other: Any) -> None:
+    if type(other) is not type(target):
+        raise TypeError(
+            f"cannot merge a {type(other).__name__} into a {type(target).__name__}. "
+            "Merge like with like."
+        )
+    if other._settings() != target._settings():
+        raise ValueError(
+            f"cannot merge {other._settings()} into {target._settings()}. "
+            "Create both with the same arguments."
+        )
+
+
 class Evaluator(Sink):
     """What a metric and a bundle of metrics can both do."""
 
@@ -89,16 +102,7 @@ class Evaluator(Sink):
 
     def merge(self, other: Self) -> Self:
         """Count the events of `other` too, which is left as it was. Returns this object."""
-        if type(other) is not type(self):
-            raise TypeError(
-                f"cannot merge a {type(other).__name__} into a {type(self).__name__}. "
-                "Merge like with like."
-            )
-        if other._settings() != self._settings():
-            raise ValueError(
-                f"cannot merge {other._settings()} into {self._settings()}. "
-                "Create both with the same arguments."
-            )
+        check_alike(self, other)
         other._check_plain()
         self._merge_state(other)
         return self

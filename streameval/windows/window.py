@@ -10,7 +10,7 @@ from streameval.accumulators.batch import Batch
 from streameval.accumulators.classes import classes_of_frame
 from streameval.accumulators.columns import Array, ClassScores
 from streameval.accumulators.lock import Lock
-from streameval.metrics.base import Metric, pick, show
+from streameval.metrics.base import Metric, check_alike, pick, show
 from streameval.metrics.bundle import Metrics
 from streameval.metrics.names import parse_metric
 from streameval.metrics.saved import from_bytes, seal
@@ -138,16 +138,7 @@ class Window(Feed):
                 "a window that counts events cannot merge: which came last is unknown. "
                 'Use TimeRolling or a half-life like "1h".'
             )
-        if type(other) is not type(self):
-            raise TypeError(
-                f"cannot merge a {type(other).__name__} into a {type(self).__name__}. "
-                "Merge like with like."
-            )
-        if other._settings() != self._settings():
-            raise ValueError(
-                f"cannot merge {other._settings()} into {self._settings()}. "
-                "Create both with the same arguments."
-            )
+        check_alike(self, other)
         # One lock at a time, so that a.merge(b) beside b.merge(a) cannot deadlock.
         incoming = other._blank()._holder
         incoming.load(other._dump())
