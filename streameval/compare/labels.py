@@ -1,7 +1,7 @@
 """Metrics of labels are compared through the counts of (truth, a's label, b's label)."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -15,10 +15,9 @@ from streameval.compare.result import Result, from_standard_error, identical, un
 from streameval.compare.samples import Floats
 from streameval.metrics.label_base import LabelMetric
 from streameval.metrics.labels import FNR, FPR, Accuracy, Recall, Specificity
-from streameval.metrics.tally import summed
+from streameval.metrics.tally import slopes_by_count
 
 _DELTA = "paired delta method"
-_STEP = 1e-40
 # Shares of the events of one true class, which both models see alike: McNemar's test is exact.
 _SHARES_OF: dict[type, int] = {Recall: 1, FNR: 1, Specificity: 0, FPR: 0}
 
@@ -121,25 +120,11 @@ class PairedLabels:
         else:
             seen, terms, combine = np.union1d(truth, guess).tolist(), metric._terms, metric._combine
         by_count = np.zeros((4, size))
-        by_count[:, seen] = _slopes_by_count(terms, combine, counts[seen].tolist()).T
+        by_count[:, seen] = np.transpose(slopes_by_count(terms, combine, counts[seen].tolist()))
         # An event is a true negative of every class but its own and the one guessed.
         hit, false_alarm, miss = by_count[:3] - by_count[3]
         own = np.where(right, hit[truth], miss[truth] + false_alarm[guess])
         return np.asarray(by_count[3].sum() + own)
-
-
-def _slopes_by_count(
-    terms: Callable[..., Any], combine: Callable[..., Any], counts: list[Any]
-) -> Floats:
-    """The derivative by each class's four counts, by complex step."""
-    totals = summed(terms, counts)
-    slopes = np.zeros((len(counts), 4))
-    for row, four in enumerate(counts):
-        for at in np.flatnonzero(four):
-            moved = terms(*four[:at], complex(four[at], _STEP), *four[at + 1 :])
-            sums = (complex(total, term.imag) for total, term in zip(totals, moved, strict=True))
-            slopes[row, at] = combine(*sums).imag / _STEP
-    return slopes
 
 
 def _mcnemar(wins: int, losses: int, n: int, level: float) -> Result:

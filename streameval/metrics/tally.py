@@ -124,26 +124,30 @@ def summed(terms: Callable[..., Sequence[Any]], counts: list[Counts]) -> list[An
     return [sum(column) for column in zip(*(terms(*each) for each in counts), strict=True)]
 
 
+def slopes_by_count(
+    terms: Callable[..., Sequence[Any]], combine: Callable[..., Any], counts: list[Counts]
+) -> list[list[float]]:
+    """The derivative of `combine` by each class's four counts; 0 where a count is 0."""
+    totals = summed(terms, counts)
+
+    def slope(nudged: tuple[Any, ...]) -> float:
+        moved = zip(totals, terms(*nudged), strict=True)
+        return float(combine(*(complex(total, term.imag) for total, term in moved)).imag / _STEP)
+
+    return [
+        [
+            slope(nudged) if count else 0.0
+            for nudged, count in zip(_nudged(four, _STEP), four, strict=True)
+        ]
+        for four in counts
+    ]
+
+
 def matrix_variance(
     terms: Callable[..., Sequence[Any]], combine: Callable[..., Any], found: Tally
 ) -> float:
     """The delta method for `combine` of the sums, over classes, of `terms`."""
-    totals = summed(terms, found.counts)
-    slopes = [
-        [
-            combine(
-                *(
-                    complex(total, term.imag)
-                    for total, term in zip(totals, terms(*nudged), strict=True)
-                )
-            ).imag
-            / _STEP
-            if count
-            else 0.0
-            for nudged, count in zip(_nudged(counts, _STEP), counts, strict=True)
-        ]
-        for counts in found.counts
-    ]
+    slopes = slopes_by_count(terms, combine, found.counts)
     all_negative = sum(slope[3] for slope in slopes)
     variance = 0.0
     for true, predicted, _, square in found.cells:
