@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from streameval import Monitor
-from streameval.monitor.partials import Plan
+from streameval.monitor._partials import Plan
 
 METRICS = ["roc_auc", "average_precision", "f1"]
 START = 1_735_689_600  # 2025-01-01

@@ -5,11 +5,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from streameval._version import __version__ as __version__
-from streameval.accumulators.lock import COMPILED
-from streameval.metrics.base import Metric
-from streameval.metrics.bundle import Metrics
-from streameval.metrics.calibration import CalibrationError
-from streameval.metrics.labels import (
+from streameval.accumulators._lock import COMPILED
+from streameval.metrics._base import Metric
+from streameval.metrics._bundle import Metrics
+from streameval.metrics._calibration import CalibrationError
+from streameval.metrics._labels import (
     F1,
     FNR,
     FPR,
@@ -26,8 +26,8 @@ from streameval.metrics.labels import (
     Recall,
     Specificity,
 )
-from streameval.metrics.losses import MAE, MAPE, MSE, RMSE, SMAPE, Brier, LogLoss, MeanError
-from streameval.metrics.ranking import (
+from streameval.metrics._losses import MAE, MAPE, MSE, RMSE, SMAPE, Brier, LogLoss, MeanError
+from streameval.metrics._ranking import (
     KS,
     ROCAUC,
     AveragePrecision,
@@ -36,14 +36,14 @@ from streameval.metrics.ranking import (
     RecallAtFPR,
     RecallAtPrecision,
 )
-from streameval.metrics.regression import R2, ErrorQuantile
-from streameval.metrics.saved import from_bytes
-from streameval.metrics.tables import ClassificationReport, ConfusionMatrix
+from streameval.metrics._regression import R2, ErrorQuantile
+from streameval.metrics._saved import from_bytes
+from streameval.metrics._tables import ClassificationReport, ConfusionMatrix
 
 if TYPE_CHECKING:
     from streameval.client import Client
     from streameval.monitor import Monitor
-    from streameval.views.plot import plot
+    from streameval.views._plot import plot
     from streameval.windows import Fading, Rolling, TimeRolling
 
 __all__ = [
@@ -96,7 +96,7 @@ __all__ = [
 
 # These would slow the import, so they load on first use.
 _LAZY = {
-    "plot": "streameval.views.plot",
+    "plot": "streameval.views._plot",
     "Client": "streameval.client",
     "Monitor": "streameval.monitor",
     "Fading": "streameval.windows",

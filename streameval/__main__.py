@@ -1,4 +1,4 @@
-from streameval.cli.app import main
+from streameval.cli._app import main
 
 if __name__ == "__main__":
     main()

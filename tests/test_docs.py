@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from streameval.metrics.names import METRICS
+from streameval.metrics._names import METRICS
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -1,5 +1,5 @@
 """The batching HTTP client. It needs only the standard library."""
 
-from streameval.client.client import Client
+from streameval.client._client import Client
 
 __all__ = ["Client"]

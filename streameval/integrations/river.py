@@ -8,8 +8,8 @@ from typing import Any
 
 from river.metrics import base
 
-from streameval.compare.comparison import is_one_number
-from streameval.compare.online import (
+from streameval.compare._comparison import is_one_number
+from streameval.compare._online import (
     goes_by_time,
     is_prediction,
     members,
@@ -17,7 +17,7 @@ from streameval.compare.online import (
     unwindowed,
     wanted,
 )
-from streameval.metrics.names import parse_metric
+from streameval.metrics._names import parse_metric
 
 __all__ = ["adapt"]
 

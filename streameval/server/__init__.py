@@ -10,6 +10,6 @@ if _missing:
         name=_missing[0],
     )
 
-from streameval.server.collector import Collector  # noqa: E402
+from streameval.server._collector import Collector  # noqa: E402
 
 __all__ = ["Collector"]

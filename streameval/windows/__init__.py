@@ -1,5 +1,5 @@
 """Any metric or bundle over the recent past: by count, by time, or fading."""
 
-from streameval.windows.kinds import Fading, Rolling, TimeRolling
+from streameval.windows._kinds import Fading, Rolling, TimeRolling
 
 __all__ = ["Fading", "Rolling", "TimeRolling"]

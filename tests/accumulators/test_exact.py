@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streameval.accumulators.exact import UNIT, ExactSums
-from streameval.accumulators.wire import Reader, Writer
+from streameval.accumulators._exact import UNIT, ExactSums
+from streameval.accumulators._wire import Reader, Writer
 
 TERMS = st.lists(st.floats(allow_nan=False, allow_infinity=False) | st.floats(-9, 9), max_size=20)
 

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from streameval.alerts.detector import Detector, Side, Step
+from streameval.alerts._detector import Detector, Side, Step
 
 
 def started(values, season="auto", margin=0.0):

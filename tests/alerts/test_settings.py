@@ -4,7 +4,7 @@ import pytest
 
 from streameval import Monitor
 from streameval._time import DAY, HOUR
-from streameval.alerts.settings import AlertSettings
+from streameval.alerts._settings import AlertSettings
 
 
 def test_flags_and_python_values_mean_the_same():

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from streameval.cli.app import main
+from streameval.cli._app import main
 
 
 @dataclass

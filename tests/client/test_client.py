@@ -13,7 +13,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from streameval import Client
-from streameval.client import outbox
+from streameval.client import _outbox as outbox
 from tests.server.running import (
     FRAUD,
     START,
@@ -55,7 +55,7 @@ class Service:
 @pytest.mark.parametrize("verb", ["update", "predict", "label"])
 def test_the_calls_are_the_monitors(verb):
     # A compiled method shows no signature.
-    tree = ast.parse((ROOT / "streameval" / "monitor" / "intake.py").read_text())
+    tree = ast.parse((ROOT / "streameval" / "monitor" / "_intake.py").read_text())
     (method,) = [n for n in ast.walk(tree) if isinstance(n, ast.FunctionDef) and n.name == verb]
     names = [argument.arg for argument in (*method.args.args, *method.args.kwonlyargs)]
     assert list(inspect.signature(getattr(Client, verb)).parameters) == names

@@ -12,7 +12,7 @@ from sklearn import metrics as sk
 
 import streameval as se
 from streameval.compare import Comparison, delong, mcnemar
-from streameval.metrics.saved import seal, unseal
+from streameval.metrics._saved import seal, unseal
 from tests.support import data_file
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from streameval.integrations.spark.checkpoint import Checkpointed
-from streameval.integrations.spark.store import is_repeat
-from streameval.metrics.saved import seal, unseal
-from streameval.monitor.partials import Partial, Plan
+from streameval.integrations.spark._checkpoint import Checkpointed
+from streameval.integrations.spark._store import is_repeat
+from streameval.metrics._saved import seal, unseal
+from streameval.monitor._partials import Partial, Plan
 
 # Holds (label, score) = (1, 0.9), (0, 0.6), (1, 0.4), (0, 0.1), (none, 0.3). Never rewrite it.
 SAVED = Path(__file__).with_name("spark_cell_v1.bin").read_bytes()

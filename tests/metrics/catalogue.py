@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from imblearn import metrics as im
 from sklearn import metrics as sk
 
-from streameval.metrics.names import parse_metric
+from streameval.metrics._names import parse_metric
 from tests.metrics import oracles as o
 
 SIDES = st.sampled_from([0, 1, 1, 0, True, False])

@@ -15,7 +15,7 @@ import pytest
 from sklearn import metrics as sk
 
 import streameval as se
-from streameval.metrics.names import parse_metric
+from streameval.metrics._names import parse_metric
 
 CONTAINERS = {
     "list": list,

@@ -7,8 +7,8 @@ from scipy import stats
 
 import streameval as se
 from benchmarks import intervals
-from streameval.metrics.names import parse_metric
-from streameval.metrics.uncertainty import student, z_for
+from streameval.metrics._names import parse_metric
+from streameval.metrics._uncertainty import student, z_for
 from tests.support import data_file
 
 

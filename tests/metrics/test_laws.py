@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import streameval as se
-from streameval.metrics.names import METRICS, default_name, parse_metric
+from streameval.metrics._names import METRICS, default_name, parse_metric
 from tests.metrics.catalogue import (
     CASES,
     SKETCHED,
@@ -161,7 +161,7 @@ def test_a_refused_event_or_batch_changes_nothing(case, data):
 @over(CASES)
 @given(data=st.data())
 def test_damage_is_refused_and_never_crashes_even_with_a_good_checksum(case, data):
-    from streameval.metrics.saved import seal, unseal
+    from streameval.metrics._saved import seal, unseal
 
     settings = {"max_bins": 4} if case in SKETCHED else {}
     saved = case.fed(data.draw(case.events(max_size=8)), **settings).to_bytes()

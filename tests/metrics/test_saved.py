@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import streameval as se
-from streameval.metrics.saved import FORMAT_VERSION, seal, unseal
+from streameval.metrics._saved import FORMAT_VERSION, seal, unseal
 from tests.metrics.catalogue import CASES, SKETCHED, assert_matches_oracle, leaves, over
 
 FIXTURES = Path(__file__).parent / "saved"

@@ -4,7 +4,8 @@ import sys
 
 import numpy as np
 
-from streameval.monitor import Monitor, shelf
+from streameval.monitor import Monitor
+from streameval.monitor import _shelf as shelf
 
 BATCHES = 40
 SIZE = 100

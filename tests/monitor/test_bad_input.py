@@ -38,7 +38,7 @@ def test_a_bad_row_is_named_and_changes_nothing(change, column, reason):
     with pytest.raises(BadRow, match=reason) as caught:
         monitor.update_many([GOOD, GOOD | change, GOOD | {"weight": -2}], position={"log": 3})
     assert (caught.value.row, caught.value.column) == (1, column)
-    assert (monitor.rows(), nonzero(monitor.counts()), monitor.positions()) == ([], {}, {})
+    assert (monitor.rows(), nonzero(monitor.counts()), monitor._positions()) == ([], {}, {})
     assert monitor.clock is None
 
 

@@ -8,7 +8,7 @@ import pytest
 from streameval._time import HOUR as HOUR_MICROS
 from streameval._time import duration_micros
 from streameval.monitor import Monitor
-from streameval.monitor.grid import time_grid
+from streameval.monitor._grid import time_grid
 from tests.monitor.logs import (
     DAY,
     METRICS,

@@ -4,7 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streameval.monitor import Monitor, id_index, shelf
+from streameval.monitor import Monitor
+from streameval.monitor import _id_index as id_index
+from streameval.monitor import _shelf as shelf
 from tests.monitor.logs import (
     HOUR,
     METRICS,

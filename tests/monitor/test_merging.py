@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from streameval.monitor import Monitor
-from streameval.monitor.partials import Partial, Plan
-from streameval.monitor.turns import Turns
+from streameval.monitor._partials import Partial, Plan
+from streameval.monitor._turns import Turns
 from tests.monitor.logs import (
     HOUR,
     METRICS,

@@ -10,7 +10,11 @@ import pytest
 from sklearn import metrics as sk
 
 import streameval as se
-from streameval.monitor import ROW_COLUMNS, Monitor, backlog, query, shelf
+from streameval.monitor import Monitor
+from streameval.monitor import _backlog as backlog
+from streameval.monitor import _query as query
+from streameval.monitor import _shelf as shelf
+from streameval.monitor._rows import ROW_COLUMNS
 from tests.monitor.logs import (
     DAY,
     HOUR,

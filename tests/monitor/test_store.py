@@ -10,7 +10,10 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from streameval.monitor import Monitor, StoreError, is_store, schema, session
+from streameval.monitor import Monitor, StoreError
+from streameval.monitor import _schema as schema
+from streameval.monitor import _session as session
+from streameval.monitor._store import is_store
 from tests.monitor.ingest import BATCHES, batch, ingest
 from tests.monitor.logs import METRICS, SETTINGS, T0, check_rows, comparable, make_log, update_each
 from tests.support import ROOT
@@ -120,7 +123,7 @@ def test_a_transaction_is_all_or_nothing(path):
             monitor.flush()
             monitor.update(0, 1)
             raise KeyError
-        assert (monitor.rows()[0]["n"], monitor.positions()) == (1, {})
+        assert (monitor.rows()[0]["n"], monitor._positions()) == (1, {})
         assert monitor._records.items("keys") == []
         with monitor.transaction():
             monitor._records.put("keys", "b", [2])

@@ -1,6 +1,7 @@
 import pytest
 
-from streameval.server import station, webhook
+from streameval.server import _station as station
+from streameval.server import _webhook as webhook
 from tests.server.running import FRAUD, serving
 
 

@@ -14,8 +14,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import httpx
 import numpy as np
 
-from streameval.server.listening import Server
-from streameval.server.settings import load_settings
+from streameval.server._listening import Server
+from streameval.server._settings import load_settings
 
 START = 1_735_689_600  # 2025-01-01
 HOUR = 3_600

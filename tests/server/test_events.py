@@ -7,8 +7,11 @@ import pytest
 from sklearn.metrics import f1_score, roc_auc_score
 
 from streameval import Monitor
-from streameval.monitor import ROW_COLUMNS, StoreError
-from streameval.server import answers, station, writer
+from streameval.monitor import StoreError
+from streameval.monitor._rows import ROW_COLUMNS
+from streameval.server import _answers as answers
+from streameval.server import _station as station
+from streameval.server import _writer as writer
 from tests.server.running import FRAUD, HOUR, START, events, eventually, serving
 
 WAITING = FRAUD + 'label_wait = "2h"\n'

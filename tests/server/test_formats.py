@@ -4,7 +4,7 @@ import gzip
 import json
 from pathlib import Path
 
-from streameval.server import station
+from streameval.server import _station as station
 from tests.server.running import FRAUD, START, events, eventually, mock_server, serving
 
 STORE = Path(__file__).parent / "stores" / "format-1.db.gz"
@@ -42,7 +42,7 @@ def test_a_stored_receipt_still_stops_a_repeat(tmp_path):
 
 def test_a_stored_receipt_still_expires(tmp_path, monkeypatch):
     monkeypatch.setattr(station, "RECEIPT_GRACE_SECONDS", 0)
-    monkeypatch.setattr("streameval.server.receipts.now_micros", lambda: 2**62)
+    monkeypatch.setattr("streameval.server._receipts.now_micros", lambda: 2**62)
     with serving(LIMITED, restored(tmp_path)) as served:
         eventually(lambda: served.post("fraud", "[]", "first").status_code == 200)
 

@@ -5,7 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from streameval.server import bodies, reading
+from streameval.server import _bodies as bodies
+from streameval.server import _reading as reading
 from tests.server.running import (
     EVENTS,
     FRAUD,

@@ -11,8 +11,8 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from streameval import Monitor
-from streameval.cli import replay
-from streameval.cli.demo import DEMO_LOG
+from streameval.cli import _replay as replay
+from streameval.cli._demo import DEMO_LOG
 from tests.server.running import FRAUD, Process, events, eventually, started
 
 

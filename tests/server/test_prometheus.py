@@ -10,7 +10,9 @@ from prometheus_client import CollectorRegistry, generate_latest
 from sklearn.metrics import roc_auc_score
 
 import streameval as se
-from streameval.server import Collector, collector, vitals
+from streameval.server import Collector
+from streameval.server import _collector as collector
+from streameval.server import _vitals as vitals
 from tests.server.running import (
     FRAUD,
     HOUR,

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from streameval import Monitor
-from streameval.server.settings import load_settings
+from streameval.server._settings import load_settings
 from tests.cli.running import run
 from tests.server.running import FRAUD, READ, TOKENS, WRITE, events, serving
 
@@ -121,7 +121,7 @@ def test_a_limit_taken_out_of_the_file_is_gone(tmp_path):
 def test_a_missing_extra_gives_the_command_that_installs_it(config, command):
     code = (
         "import sys; sys.modules.update(fastapi=None, uvicorn=None, starlette=None)\n"
-        f"from streameval.cli.app import main; main({command})"
+        f"from streameval.cli._app import main; main({command})"
     )
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert result.returncode == 2

@@ -1,6 +1,6 @@
 from types import SimpleNamespace
 
-from streameval.server import sources
+from streameval.server import _sources as sources
 from tests.server.running import FRAUD, events, eventually, serving
 
 

@@ -5,7 +5,8 @@ import sys
 import threading
 
 from streameval.monitor import Monitor
-from streameval.sources.kafka import KafkaSource, source
+from streameval.sources.kafka import KafkaSource
+from streameval.sources.kafka import _source as source
 
 if __name__ == "__main__":
     source.BATCH_RECORDS, source.SURVEY_SECONDS = 200, 0.05

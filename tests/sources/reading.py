@@ -2,8 +2,8 @@
 
 from datetime import UTC, datetime
 
-from streameval.sources.columns import Column, Conventions
-from streameval.sources.log import Log
+from streameval.sources._columns import Column, Conventions
+from streameval.sources._log import Log
 
 COLUMNS = [
     Column("id", "id"),

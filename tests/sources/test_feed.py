@@ -3,9 +3,9 @@
 import pytest
 
 from streameval.monitor import Monitor
-from streameval.sources.feed import feed_table
-from streameval.sources.layout import monitor_columns
-from streameval.sources.records import convert_records, names_in
+from streameval.sources._feed import feed_table
+from streameval.sources._layout import monitor_columns
+from streameval.sources._records import convert_records, names_in
 
 
 def feed(monitor, records):

@@ -14,8 +14,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streameval.sources.columns import Column
-from streameval.sources.errors import LogError, Refusal
+from streameval.sources._columns import Column
+from streameval.sources._errors import LogError, Refusal
 from tests.sources.reading import COLUMNS, CSV, VALUES, Read, saved
 
 HEADER, BODY = CSV.split("\n", 1)
@@ -258,7 +258,7 @@ def test_what_the_csv_module_writes_comes_back_however_it_is_cut(
     csv.writer(out := io.StringIO(), delimiter=delimiter).writerows(rows)
     path = saved(tmp_path_factory.mktemp("log"), out.getvalue())
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("streameval.sources.textfile._FIRST_READ", 20)
+        patch.setattr("streameval.sources._textfile._FIRST_READ", 20)
         read = Read(path, columns=[COLUMNS[2], COLUMNS[4]], batch_bytes=batch_bytes)
     assert (read.values, read.bad) == ({"country": texts, "score": list(range(len(texts)))}, [])
 

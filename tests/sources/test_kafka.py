@@ -10,8 +10,9 @@ import pytest
 from confluent_kafka import Consumer, TopicPartition
 
 from streameval.monitor import Monitor, StoreError
-from streameval.monitor.store import Store
-from streameval.sources.kafka import KafkaSource, refused_records, source
+from streameval.monitor._store import Store
+from streameval.sources.kafka import KafkaSource, refused_records
+from streameval.sources.kafka import _source as source
 from tests.cli.running import run
 from tests.monitor.logs import HOUR, METRICS, SETTINGS, T0, check_rows, make_log, without_status
 from tests.sources.kafka_cluster import PARTITIONS, Cluster, running, wait_until
@@ -65,7 +66,7 @@ def test_kills_in_mid_stream_end_in_the_rows_of_the_file(kafka, tmp_path):
 
     def counted():
         with Monitor.open(store, read_only=True) as seen:
-            return sum(position["offset"] for position in seen.positions().values())
+            return sum(position["offset"] for position in seen._positions().values())
 
     pauses, progress, total = random.Random(0), [0], len(log) + len(split)
     for _ in range(6):

@@ -8,8 +8,8 @@ import pytest
 
 from streameval.monitor import Monitor
 from streameval.sources.kafka import KafkaSource
-from streameval.sources.kafka.partitions import Partition, watermark
-from streameval.sources.kafka.settings import KafkaSettings
+from streameval.sources.kafka._partitions import Partition, watermark
+from streameval.sources.kafka._settings import KafkaSettings
 
 CLIENT = {"bootstrap.servers": "never-contacted.invalid:9092"}  # only `run` connects
 

@@ -2,8 +2,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from streameval.sources.columns import Column, Conventions
-from streameval.sources.records import convert_records
+from streameval.sources._columns import Column, Conventions
+from streameval.sources._records import convert_records
 
 
 def convert(kind, values, classes=(), **conventions):

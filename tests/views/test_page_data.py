@@ -5,8 +5,8 @@ import pytest
 from sklearn import metrics as sk
 
 import streameval as se
-from streameval.views import timeline
-from streameval.views.page_data import page_data, report_data
+from streameval.views import _timeline as timeline
+from streameval.views._page_data import page_data, report_data
 from tests.views.monitors import (
     DAY,
     START,

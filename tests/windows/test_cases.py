@@ -15,7 +15,7 @@ import pytest
 from sklearn import metrics as sk
 
 import streameval as se
-from streameval.metrics.saved import unseal
+from streameval.metrics._saved import unseal
 
 
 def fed(window, *events):

@@ -12,8 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import streameval as se
-from streameval.metrics.base import pick
-from streameval.metrics.saved import seal, unseal
+from streameval.metrics._base import pick
+from streameval.metrics._saved import seal, unseal
 from tests.metrics.catalogue import CASES, SKETCHED, assert_close, assert_matches_oracle, over
 
 pytestmark = [pytest.mark.laws, pytest.mark.filterwarnings("ignore::UserWarning")]

@@ -6,7 +6,7 @@ from datetime import timedelta, timezone
 import pytest
 
 import streameval as se
-from streameval.metrics.saved import seal, unseal
+from streameval.metrics._saved import seal, unseal
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,6 @@ except ImportError as error:
         'pip install ".[spark]"'
     ) from error
 
-from streameval.integrations.spark.evaluation import Evaluation, evaluate
+from streameval.integrations.spark._evaluation import Evaluation, evaluate
 
 __all__ = ["Evaluation", "evaluate"]

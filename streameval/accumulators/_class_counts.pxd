@@ -1,0 +1,16 @@
+cimport cython
+from streameval.accumulators._base cimport Accumulator
+from streameval.accumulators._event cimport Event
+from streameval.accumulators._exact cimport ExactSums
+from streameval.accumulators._native cimport Index
+from streameval.accumulators._wire cimport Reader, Writer
+
+
+@cython.final
+cdef class ClassCounts(Accumulator):
+    cdef readonly dict units, weighted, uses
+    cdef bint takes_scores
+    cdef tuple pair_of(self, Event event)
+    cdef int put_units(self, tuple pair, object events) except -1
+    cdef ExactSums weights_of(self, tuple pair)
+    cdef int use(self, tuple pair, Index sign) except -1

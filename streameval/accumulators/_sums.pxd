@@ -1,0 +1,42 @@
+cimport cython
+from libc.math cimport isfinite, log
+from streameval.accumulators._binary cimport Binary, Cells
+from streameval.accumulators._event cimport Event
+from streameval.accumulators._exact cimport ExactSums
+from streameval.accumulators._native cimport DoubleColumn, Doubles, Index, plain
+from streameval.accumulators._wire cimport Reader, Writer
+
+cdef Index ABSOLUTE, SQUARED, SIGNED, PERCENT, SYMMETRIC, LOG, BRIER
+cdef double LARGEST, EPSILON
+
+cpdef int check_numbers(Event event) except -1
+cdef double capped(double term) noexcept
+cdef double product_error(double left, double right) noexcept
+
+
+cdef class Sums(Binary):
+    cdef readonly ExactSums sums
+    cdef readonly Cells totals
+    cdef bint takes_probabilities
+    cdef double truth, pred
+    cdef int load(self, Event event) except -1
+    cdef bint fits(self, double truth, double pred, double weight) noexcept
+    cdef int put(self, double truth, double pred, double weight, Index sign) except -1
+    cdef bint has(self, double truth, double pred, double weight) except -1
+
+
+@cython.final
+cdef class Losses(Sums):
+    cdef Index loss
+    cdef inline double loss_of(self, double truth, double pred) noexcept
+
+
+@cython.final
+cdef class Moments(Sums):
+    cdef int add_product(self, Index at, double left, double right) except -1
+
+
+@cython.final
+cdef class Calibration(Sums):
+    cdef Index n_bins
+    cdef Index bin_of(self, double probability) noexcept

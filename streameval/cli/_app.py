@@ -1,0 +1,105 @@
+"""The entry point: which commands there are, and how a failure reaches the user."""
+
+import io
+import os
+import sqlite3
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from streameval.cli._messages import say, warn
+
+# Each is the function of that name in the module of that name.
+COMMANDS = [
+    "demo",
+    "report",
+    "check",
+    "compare",
+    "merge",
+    "serve",
+]
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from streameval._version import __version__
+
+        print(f"streameval {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Evaluate machine-learning models from their prediction logs. Start with `demo`."""
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_root)
+    for name in COMMANDS:
+        app.command(name)(getattr(import_module(f"streameval.cli._{name}"), name))
+    return app
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Always ends in SystemExit: 0, 1 for an open alert, or 2 for bad input."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Files and pipes get UTF-8 in any locale; a terminal gets what it can show.
+        encoding = None if sys.stdout.isatty() else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
+    if arguments is None:
+        _keep_pandas_out()
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: warn(str(message))
+            try:
+                build_app()(arguments, prog_name="streameval")
+            except SystemExit as ending:
+                if isinstance(ending.__context__, BrokenPipeError):  # typer makes that exit 1
+                    raise ending.__context__ from None
+                sys.stdout.flush()
+                raise
+    except BrokenPipeError:  # as after `| head`; end quietly, with the code of SIGPIPE
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        sys.exit(141)
+    except (ValueError, TypeError, OSError, sqlite3.Error, ImportError) as error:
+        if os.environ.get("STREAMEVAL_TRACEBACK"):
+            raise
+        say(f"streameval: {_described(error)}")
+        sys.exit(2)
+
+
+class _NoPandas:
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name == "pandas":
+            raise ImportError(name)
+
+
+def _keep_pandas_out() -> None:
+    """Arrow looks for pandas once, and importing it would double the time of a small report."""
+    import pyarrow as pa
+
+    sys.meta_path.insert(0, finder := _NoPandas())
+    try:
+        pa.array([])
+    finally:
+        sys.meta_path.remove(finder)
+
+
+def _described(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename and error.strerror:
+        return f"{error.filename}: {error.strerror}."
+    return str(error)

@@ -1,0 +1,66 @@
+"""`streameval check`: the alerts, and an exit code that a scheduler can act on."""
+
+from typing import Annotated
+
+import typer
+
+from streameval.cli._options import LogOptions, with_log_options
+
+_COLUMNS = (
+    "id model by slice metric class rule opened since escalated resolved accepted baseline value "
+    "slices message"
+)
+_TIMES = ("opened", "escalated", "resolved")
+_NO_BUCKETS = "alerts compare buckets with each other. Give their size, as in --every 1d."
+
+
+@with_log_options(without=("window", "no_alerts"))
+def check(
+    options: LogOptions,
+    accept: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="METRIC|all",
+            help="Resolve these open alerts and take their level as normal. Needs a store.",
+        ),
+    ] = None,
+) -> None:
+    """Look for drift. Exits 1 while an alert is open."""
+    from streameval.cli._messages import say, warn
+    from streameval.cli._session import fed_monitor
+    from streameval.monitor._store import is_store
+    from streameval.views._terminal import printable, wrapped, write_records
+
+    stored = options.store is not None or any(is_store(log) for log in options.logs)
+    if accept and not stored:
+        raise ValueError("--accept has to be remembered somewhere. Add --store FILE.")
+    if options.every is None and not stored:
+        raise ValueError(_NO_BUCKETS)
+    with fed_monitor(options, writable=bool(accept)) as monitor:
+        if monitor._settings.every is None and monitor._settings.every_events is None:
+            raise ValueError(_NO_BUCKETS)
+        for name in accept or ():
+            if not monitor.accept(None if name == "all" else name):
+                say(f"--accept {name}: no such alert is open, or it is on a fixed limit.")
+        verdict, alerts = monitor.verdict(), monitor.alerts()
+        if late := monitor.counts()["late"]:
+            warn(f"{late:,} events or labels came after their bucket was final, and are left out.")
+    if verdict["state"] == "off":
+        raise ValueError(
+            "alerts are off in this store. Give an alert setting, as in --reference 30."
+        )
+
+    if options.format == "table":
+        print(wrapped(printable(verdict["message"])))
+        for heading, is_open in (("Open", True), ("Resolved", False)):
+            chosen = [alert for alert in alerts if (alert["resolved"] is None) == is_open]
+            if chosen:
+                print(f"\n{heading}")
+            for alert in chosen:
+                times = (f"{at} {alert[at]}" for at in _TIMES if alert[at] is not None)
+                print(f"  {printable(alert['message'])}\n    {', '.join(times)}")
+    else:
+        say(verdict["message"])
+        write_records(alerts, options.format, columns=_COLUMNS.split())
+    if verdict["open"]:
+        raise typer.Exit(1)

@@ -1,0 +1,22 @@
+"""`streameval compare`: which of two models is better, and whether the log can tell."""
+
+from streameval.cli._options import LogOptions, with_log_options
+
+_NOT_FOR_COMPARING = (
+    *("id", "label_time", "labels", "label_wait", "missing_label", "store", "retain"),
+    *("window", "by", "max_slices"),
+    *("reference", "false_alarms", "min_change", "season", "limits", "no_alerts"),
+)
+
+
+@with_log_options(without=_NOT_FOR_COMPARING)
+def compare(options: LogOptions) -> None:
+    """Test the first --score (or --prediction) column against each of the others.
+
+    Events are taken as independent. With --every the test is across buckets instead, and allows
+    for one bucket resembling the next. The default metric is roc_auc, accuracy or mae.
+    """
+    from streameval.cli._contests import run_contests
+    from streameval.cli._verdicts import show
+
+    show(run_contests(options), options.format)

@@ -1,0 +1,219 @@
+"""From flags and a log, to a monitor's settings and the columns to read."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from streameval._time import duration_micros, format_duration
+from streameval.cli._options import LogOptions
+from streameval.cli._task import Sample, Task, check_pos_label, find_task, require
+from streameval.metrics._base import Metric
+from streameval.monitor._settings import Settings, parse_metrics
+from streameval.sources._columns import Column
+from streameval.sources._layout import class_columns, columns_for, slice_parts
+from streameval.sources._log import Log
+from streameval.sources._words import class_name
+
+DEFAULT_THRESHOLD = 0.5
+_READ_IF_PRESENT = ("weight", "label_time")  # by a monitor, whatever they were added for
+FOR_EVER = "1000y"  # the label_wait of --labels without --label-wait
+
+
+@dataclass(frozen=True)
+class Plan:
+    arguments: dict[str, Any]  # for Monitor
+    settings: Settings
+    columns: list[Column]
+    label_columns: list[Column]  # of --labels
+
+    @property
+    def metrics(self) -> list[Metric]:
+        return list(self.settings.metrics)
+
+    @property
+    def models(self) -> list[str]:
+        return list(self.settings.models or ())
+
+
+def max_bins_of(text: str) -> int | None:
+    if text.lower() != "exact" and not text.isdecimal():
+        raise ValueError(f"--max-bins is a number, such as 4096, or 'exact'; not {text!r}.")
+    return int(text) if text.isdecimal() else None
+
+
+def plan_for(
+    options: LogOptions, log: Log, labels: Log | None = None, stored: Settings | None = None
+) -> Plan:
+    """Where the run goes on from a store, what the flags leave open is as it was `stored`."""
+    arguments = _arguments_of(stored) | _given(options)
+    if labels is not None and (options.every or "").isdecimal():
+        raise ValueError("--labels needs buckets of time. Give --every a duration, such as 1h.")
+    if labels is not None and arguments.get("label_wait") is None:
+        if options.store:
+            raise ValueError("with --store, --labels needs --label-wait, as in --label-wait 3d.")
+        arguments["label_wait"] = FOR_EVER
+    joins = arguments.get("label_wait") is not None
+    label = options.label or "label"
+    if labels is not None or not joins or options.label:
+        require(labels or log, label, "--label")
+    truth = Sample(labels or log, label)
+
+    if stored is None and "pos_label" in arguments:
+        check_pos_label(arguments["pos_label"], labels or log, label, truth)
+
+    takes = _takes(arguments)
+    if stored and stored.models and not (options.score or options.prediction):
+        found = [name for name in stored.models if log.find(name, anywhere=True)]
+        if found and not set(found) & {"score", "prediction"}:
+            options = replace(options, **{"prediction" if takes == {"label"} else "score": found})  # type: ignore[arg-type]
+    if stored and joins and _holds_only_labels(options, log, stored):
+        task = Task([], [], [], [])
+    else:
+        options = replace(options, pos_label=arguments.get("pos_label"))
+        task = find_task(replace(options, threshold=arguments.get("threshold")), log, truth, takes)
+        _complete(arguments, task, is_new=stored is None)
+    settings = Settings.parse(**arguments)
+    columns = _columns(options, log, settings, task, labels is not None)
+    label_columns = [] if labels is None else _label_columns(options, labels, columns)
+    return Plan(arguments, settings, columns, label_columns)
+
+
+def _given(options: LogOptions) -> dict[str, Any]:
+    names = ("metrics", "every", "by", "threshold", "timezone", "label_wait", "missing_label")
+    given = {name: getattr(options, name) for name in (*names, "max_slices", "retain")}
+    given = {name: value for name, value in given.items() if value not in (None, [])}
+    if options.pos_label is not None:
+        given["pos_label"] = class_name(options.pos_label)
+    if options.max_bins is not None:
+        given["max_bins"] = max_bins_of(options.max_bins)
+    return given
+
+
+def _arguments_of(stored: Settings | None) -> dict[str, Any]:
+    if stored is None:
+        return {}
+    same = ("by", "models", "threshold", "pos_label", "labels", "max_bins", "timezone")
+    arguments = {name: getattr(stored, name) for name in (*same, "missing_label", "max_slices")}
+    wait = stored.label_wait
+    return arguments | {
+        "metrics": [*stored.metrics, *stored.distances],
+        "every": format_duration(stored.every) if stored.every else stored.every_events,
+        "label_wait": None if wait is None else format_duration(wait),
+        "retain": {format_duration(a): format_duration(b) for a, b in stored.retain} or None,
+    }
+
+
+def _takes(arguments: dict[str, Any]) -> set[str]:
+    defaults = {name: arguments.get(name) for name in ("threshold", "pos_label", "labels")}
+    metrics, _ = parse_metrics(arguments.get("metrics", []), **defaults)
+    return {metric._spec.takes for metric in metrics}
+
+
+def _holds_only_labels(options: LogOptions, log: Log, stored: Settings) -> bool:
+    names = (*options.score, *options.prediction, *(stored.models or ()), "score", "prediction")
+    has_outputs = class_columns(log.names) or any(log.find(n, anywhere=True) for n in names)
+    return not has_outputs and log.find(options.label or "label") is not None
+
+
+def _complete(arguments: dict[str, Any], task: Task, is_new: bool) -> None:
+    """Settle the models, and what the flags leave to the log."""
+    arguments.setdefault("metrics", task.default_metrics)
+    takes = _takes(arguments)
+    if task.scores and "label" in takes and not task.predictions:
+        if not task.are_probabilities:
+            raise ValueError(
+                f"the scores in {task.scores[0]!r} are not probabilities, so 0.5 is no sensible "
+                "threshold for the metrics of labels. Give one with --threshold."
+            )
+        arguments["threshold"] = DEFAULT_THRESHOLD
+    if not task.scores and "score" in takes:
+        raise ValueError(
+            "a binary score is needed for the metrics asked, and the log has classes. Name a "
+            "--score column or a --pos-label, or average over classes, as in roc_auc_macro."
+        )
+    if not task.class_scores and "class_scores" in takes:
+        raise ValueError(
+            "a ranking metric averaged over classes needs a column p_<class> for each."
+        )
+    if "label" not in takes:
+        task.predictions = []
+    elif takes == {"label"} and task.predictions:
+        task.scores, task.class_scores = [], []
+    classes = list(class_columns(task.class_scores))
+    if is_new and classes and all(name.lstrip("-").isdecimal() for name in classes):
+        arguments["labels"] = classes  # our labels are text, and p_1 alone would not say so
+    models = task.scores or ([] if task.class_scores else task.predictions)
+    if is_new or (arguments["models"] or len(models) > 1):
+        arguments["models"] = models or None
+
+
+def _columns(
+    options: LogOptions, log: Log, settings: Settings, task: Task, labels_apart: bool
+) -> list[Column]:
+    joins = settings.label_wait is not None
+    known = {column.name: column for column in columns_for(settings, task.class_scores)}
+    columns: dict[str, Column] = {}
+
+    def add(name: str, source: str, flag: str | None, required: bool = False) -> None:
+        # Where labels come apart, a file or a row may hold either half of an event.
+        optional = joins and name != "id"
+        columns[name] = replace(
+            known[name],
+            source=source,
+            flag=flag,
+            required=required and not joins,
+            optional=optional,
+        )
+
+    def add_named(name: str, source: str, flag: str, required: bool = False) -> None:
+        require(log, source, flag)
+        add(name, source, flag, required)
+
+    add("label", options.label or "label", "--label")
+    if task.respell and settings.pos_label is None:
+        known["prediction"] = replace(known.get("prediction", known["label"]), kind="binary")
+        known |= {name: replace(known["prediction"], name=name) for name in task.predictions}
+        columns["label"] = replace(columns["label"], kind="binary")
+    default = "prediction" if known["label"].kind == "number" else "score"
+    for name in task.scores:
+        add(name if settings.models else default, name, "--score", required=True)
+    for name in task.predictions:
+        is_model = settings.models and not task.scores and not task.class_scores
+        add(name if is_model else "prediction", name, "--prediction", required=True)
+    for name, source in class_columns(task.class_scores).items():
+        add(f"p_{name}", source, None, required=True)
+    has_outputs = len(columns) > 1
+
+    time = options.time or "timestamp"
+    # A label can be late only against the time of its prediction.
+    is_replay = options.label_time and settings.label_wait not in (None, duration_micros(FOR_EVER))
+    if options.time or ((settings.every or is_replay) and has_outputs):
+        require(log, time, "--time")
+    if settings.every or ((joins or options.label_time) and log.find(time)):
+        add("timestamp", time, "--time", required=True)
+    if options.label_time and (not labels_apart or log.find(options.label_time)):
+        add_named("label_time", options.label_time, "--label-time")
+    if labels_apart or options.id or (joins and log.find("id", anywhere=True)):
+        require(log, options.id or "id", "--id")
+        if joins:
+            add("id", options.id or "id", "--id")
+    if has_outputs:
+        if options.weight:
+            add_named("weight", options.weight, "--weight", required=True)
+        for name in slice_parts(settings.by):
+            taken = columns[name].wanted != name if name in columns else name in _READ_IF_PRESENT
+            if taken:
+                raise ValueError(f"--by {name}: that name has another use here. Rename the column.")
+            if name not in columns:
+                add_named(name, name, "--by")
+    return list(columns.values())
+
+
+def _label_columns(options: LogOptions, labels: Log, columns: list[Column]) -> list[Column]:
+    wanted = [replace(c, optional=False) for c in columns if c.name in ("id", "label")]
+    require(labels, options.id or "id", "--id")
+    if options.label_time and not any(column.name == "label_time" for column in columns):
+        require(labels, options.label_time, "--label-time")
+    for name in (options.label_time, "label_time", options.time or "timestamp"):
+        if name and labels.find(name):
+            return [*wanted, Column("label_time", "time", name, optional=True)]
+    return wanted

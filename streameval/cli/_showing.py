@@ -1,0 +1,105 @@
+"""A monitor as a report: the verdict, the rows, and what became of every event."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from streameval._time import duration_micros, to_micros
+from streameval.cli._messages import say, warn
+from streameval.cli._options import LogOptions
+from streameval.cli._session import names_a_store
+from streameval.monitor import Monitor
+from streameval.monitor._settings import parse_metrics
+from streameval.views._terminal import describe_counts, wrapped, write_rows
+from streameval.views._terminal_tables import Record
+
+_SHOWN_ALERTS = 5
+_COMPACT_DATE = re.compile(r"(19|20)\d{6}")  # as in a log, this is no number of seconds
+
+
+def check_query(options: LogOptions, since: str | None, until: str | None) -> None:
+    """Refuse a mistyped flag now, rather than after a long read."""
+    if options.window not in (None, "all") and not options.window.isdecimal():
+        duration_micros(options.window)
+    for bound in (since, until):
+        if bound is not None and not bound.isdecimal():
+            to_micros(bound, options.timezone, future=True)
+    has_buckets = options.every or options.store or names_a_store(options)
+    if (options.window or since or until) and not has_buckets:
+        raise ValueError("--window, --since and --until pick among buckets. Add, say, --every 1d.")
+
+
+def rows_query(
+    options: LogOptions, monitor: Monitor, since: str | None = None, until: str | None = None
+) -> dict[str, Any]:
+    """The arguments of `Monitor.rows`. Of a store, the flags ask for a view of what it holds."""
+    query: dict[str, Any] = {"window": options.window, "since": since, "until": until}
+    if names_a_store(options):
+        settings = monitor._settings
+        query |= {"every": options.every, "metric": options.metrics or None}
+        query |= {"model": options.score + options.prediction or None}
+        query |= {"by": ["", *options.by] if options.by else None}
+        if options.threshold is not None:
+            names = options.metrics or [metric.name for metric in settings.metrics]
+            metrics, distances = parse_metrics(
+                names,
+                threshold=options.threshold,
+                pos_label=settings.pos_label,
+                max_bins=settings.max_bins,
+            )
+            query["metric"] = [*metrics, *distances]
+    for name in ("window", "every", "since", "until"):
+        text = query.get(name) or ""
+        is_date = monitor._settings.every and _COMPACT_DATE.fullmatch(text)
+        if text.isdecimal() and not is_date:
+            query[name] = int(text)
+    return query
+
+
+def show(monitor: Monitor, tables: Mapping[str, Iterable[Record]], options: LogOptions) -> None:
+    """`tables` are rows by title. Beside JSON or CSV, words go to standard error."""
+    format, threshold = options.format, options.threshold
+    is_table = format == "table"
+    tell = (lambda text: print(wrapped(text))) if is_table else say
+    verdict = _verdict(monitor) if is_table or _asks_about_alerts(options) else []
+    for sentence in verdict:
+        tell(sentence)
+    counts = monitor.counts()
+    for number, (title, rows) in enumerate(tables.items()):
+        if is_table and (number or verdict):
+            print()
+        if title:
+            tell(title)
+        write_rows(rows, format)
+    if is_table and counts["predictions"]:
+        print()
+        used = monitor._settings.threshold if threshold is None else threshold
+        if isinstance(used, float):
+            tell(f"Unless a metric names its own, the threshold is {used:g}.")
+    tell(describe_counts(counts))
+    if counts["unmatched"] and not counts["joined"]:
+        warn("no label matched a prediction. Check that both sides write their ids alike.")
+    if counts["waiting"] and monitor._settings.missing_label == "negative":
+        remedy = "Go by the final buckets." if monitor._settings.every else "Add, say, --every 1d."
+        warn(
+            "waiting predictions turn negative only when their bucket is final, so provisional "
+            f"rows lack those negatives and overstate precision. {remedy}"
+        )
+
+
+def _asks_about_alerts(options: LogOptions) -> bool:
+    """Judging every bucket can take as long as the rows do, and a program wants only those."""
+    settings = (options.reference, options.false_alarms, options.min_change, options.season)
+    return any((*settings, options.limits, options.store))
+
+
+def _verdict(monitor: Monitor) -> list[str]:
+    verdict = monitor.verdict()
+    if verdict["state"] == "off":
+        return []
+    alerts = [alert["message"] for alert in monitor.alerts() if alert["resolved"] is None]
+    alerts = [message for message in alerts if message not in verdict["message"]]
+    sentences = [verdict["message"], *(f"- {message}" for message in alerts[:_SHOWN_ALERTS])]
+    if len(alerts) > _SHOWN_ALERTS:
+        sentences.append(f"- And {len(alerts) - _SHOWN_ALERTS} more: see `streameval check`.")
+    return sentences

@@ -1,0 +1,116 @@
+"""A monitor's `update`, `predict` and `label`, sent to a service in the background."""
+
+import os
+from time import time
+from typing import Any, Self
+
+from streameval.client._encoding import ABSENT, frozen
+from streameval.client._outbox import Outbox
+from streameval.client._transport import Transport
+
+
+class Client:
+    """Sends events to one monitor of `streameval serve`. Threads and forks may share it.
+
+    The three calls never block and never raise. Events wait in a buffer of `max_buffer`, leave
+    every `flush_interval` seconds in batches of up to `batch_size`, and are sent again until the
+    service acknowledges them. `token` defaults to the variable STREAMEVAL_WRITE_TOKEN.
+    """
+
+    def __init__(
+        self,
+        url: str,
+        monitor: str,
+        *,
+        token: str | None = None,
+        batch_size: int = 1_000,
+        max_buffer: int = 100_000,
+        flush_interval: float = 0.25,
+        timeout: float = 30.0,
+    ) -> None:
+        for name, size in (("batch_size", batch_size), ("max_buffer", max_buffer)):
+            if type(size) is not int or size < 1:
+                raise ValueError(f"{name} is a number of events, at least 1, not {size!r}.")
+        for name, seconds in (("flush_interval", flush_interval), ("timeout", timeout)):
+            if not isinstance(seconds, int | float) or not 0 < seconds <= 86_400:
+                raise ValueError(f"{name} is seconds, above 0 and up to a day, not {seconds!r}.")
+        token = os.environ.get("STREAMEVAL_WRITE_TOKEN") if token is None else token
+        transport = Transport(url, monitor, token, timeout)
+        self._outbox = Outbox(transport, batch_size, max_buffer, flush_interval)
+        self._calls = self._outbox.calls
+
+    def update(
+        self,
+        y_true: Any,
+        y_pred: Any = None,
+        w: Any = 1.0,
+        *,
+        t: Any = None,
+        by: Any = None,
+        models: Any = None,
+        prediction: Any = None,
+    ) -> None:
+        """Send an event whose label is known now."""
+        self._put(ABSENT, y_true, y_pred, w, t, by, models, prediction)
+
+    def predict(
+        self,
+        id: Any,
+        y_pred: Any = None,
+        w: Any = 1.0,
+        *,
+        t: Any = None,
+        by: Any = None,
+        models: Any = None,
+        prediction: Any = None,
+    ) -> None:
+        """Send a prediction whose label is to come, or has come, under the same id."""
+        self._put(id, ABSENT, y_pred, w, t, by, models, prediction)
+
+    def label(self, id: Any, y_true: Any, *, t: Any = None) -> None:
+        """Send the label of the prediction with this id. `t` is when it became known."""
+        self._put(id, y_true, ABSENT, 1.0, t, None, None, None)
+
+    def flush(self, timeout: float | None = 10.0) -> bool:
+        """Wait for the service's answer on every event so far. False if time ran out."""
+        return self._outbox.flush(timeout)
+
+    def close(self, timeout: float | None = 10.0) -> None:
+        """Flush, then stop. Events that remain, or come later, count as dropped."""
+        self._outbox.close(timeout)
+
+    def counts(self) -> dict[str, int]:
+        """This process's events: sent (and on disk), refused, dropped and buffered."""
+        return self._outbox.counts()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def _put(
+        self,
+        id: Any,
+        y_true: Any,
+        y_pred: Any,
+        w: Any,
+        t: Any,
+        by: Any,
+        models: Any,
+        prediction: Any,
+    ) -> None:
+        try:
+            if type(y_pred) is not float:
+                y_pred = frozen(y_pred)
+            if by is not None:
+                by = {**by}
+            if models is not None:
+                models = frozen(models)
+        except Exception as error:
+            self._outbox.refuse(1, error)
+            return
+        calls = self._calls
+        calls.append((id, y_true, y_pred, w, time() if t is None else t, by, models, prediction))
+        if len(calls) > self._outbox.room:
+            self._outbox.attend()

@@ -1,0 +1,217 @@
+"""Two models on the same events, compared as the events arrive."""
+
+import math
+import threading
+from typing import Any, Self
+
+from streameval.accumulators._batch import Batch
+from streameval.accumulators._errors import damaged
+from streameval.accumulators._event import Event
+from streameval.accumulators._wire import Reader, Writer
+from streameval.compare._labels import PairedLabels
+from streameval.compare._losses import PairedLosses
+from streameval.compare._pairing import Pairing
+from streameval.compare._ranking import PairedScores
+from streameval.compare._result import Result, check_level, untestable
+from streameval.metrics._base import Metric
+from streameval.metrics._label_base import LabelMetric
+from streameval.metrics._labels import Accuracy
+from streameval.metrics._names import build, parse_metric
+from streameval.metrics._ranking import ROCAUC
+from streameval.metrics._ranking_base import RankingMetric
+from streameval.metrics._saved import from_bytes, seal
+
+_EVENTS_A_BATCH = 1024
+
+
+class Comparison:
+    """A paired test of model `a` against model `b` that streams, merges and saves.
+
+    `metric` gives the settings and chooses the test; its own state is neither read nor changed.
+    Memory is bounded wherever the metric's is. Events are taken as independent draws.
+    """
+
+    def __init__(self, metric: Metric | str = "roc_auc") -> None:
+        if isinstance(metric, str):
+            metric = parse_metric(metric)
+        if not isinstance(metric, Metric):
+            raise TypeError(
+                f"a Comparison takes one metric, like ROCAUC(), not a {type(metric).__name__}."
+            )
+        self._metric = metric._blank()
+        self._pairing = _pairing_for(self._metric)
+        self._a, self._b = metric._spec.new(), metric._spec.new()
+        self._events = Event(), Event()
+        # Events that the pairing has yet to see, apart by form, since a batch has only one.
+        self._unpaired: dict[tuple[type, ...], list[tuple[Any, ...]]] = {}
+        self._lock = threading.Lock()
+
+    @property
+    def n(self) -> int:
+        """The number of events counted."""
+        return int(self._a.n)
+
+    def update(self, y_true: Any, a: Any, b: Any, w: float = 1.0) -> None:
+        """Count one event with both models' predictions. A refused event changes nothing."""
+        first, second = self._events
+        with self._lock:
+            first.read(y_true, a, w)
+            second.read(y_true, b, w)
+            self._a.check(first)
+            self._b.check(second)
+            self._a.add(first)
+            self._b.add(second)
+            row = (
+                first.truth if first.truth_object is None else first.truth_object,
+                first.pred if first.pred_object is None else first.pred_object,
+                second.pred if second.pred_object is None else second.pred_object,
+                first.weight,
+            )
+            if first.weight:
+                rows = self._unpaired.setdefault((type(row[0]), type(row[1]), type(row[2])), [])
+                rows.append(row)
+                if len(rows) >= _EVENTS_A_BATCH:
+                    self._pair()
+
+    def update_many(self, y_true: Any, a: Any, b: Any, w: Any = None) -> None:
+        """Count columns of events. If any row is refused, none is counted."""
+        with self._lock:
+            first, second = self._prepare(y_true, a, b, w)
+            if len(first[0]):
+                self._a.add_many(first)
+                self._b.add_many(second)
+                self._pairing.add(first, second)
+
+    def merge(self, other: Self) -> Self:
+        """Count the events of `other` too, which is left as it was. Returns this object."""
+        if not isinstance(other, Comparison):
+            raise TypeError(f"cannot merge a {type(other).__name__} into a Comparison.")
+        if other._metric._settings() != self._metric._settings():
+            raise ValueError(
+                f"cannot merge a comparison by {other._metric._settings()} into one by "
+                f"{self._metric._settings()}. Create both with the same metric."
+            )
+        # A copy, so that only one lock is held at a time.
+        incoming = _load(self._metric, other._dump())
+        with self._lock:
+            self._a.check_merge(incoming._a)
+            self._b.check_merge(incoming._b)
+            self._a.absorb(incoming._a)
+            self._b.absorb(incoming._b)
+            self._pairing.absorb(incoming._pairing)
+        return self
+
+    def values(self) -> tuple[float, float]:
+        """The metric for `a`, and for `b`."""
+        with self._lock:
+            return self._metric._value(self._a), self._metric._value(self._b)
+
+    def result(self, level: float = 0.95) -> Result:
+        """The test over the events so far. `difference` is the metric for `a` less that for `b`."""
+        check_level(level)
+        with self._lock:
+            self._pair()
+            difference = self._metric._value(self._a) - self._metric._value(self._b)
+            if self.n < 2:
+                return untestable("no test", difference, self.n, "A test needs 2 events or more.")
+            if not math.isfinite(difference):
+                why = f"On these events {self._metric.name} is undefined for a model."
+                return untestable("no test", math.nan, self.n, why)
+            return self._pairing.test(self._a, self._b, difference, level)
+
+    def to_bytes(self) -> bytes:
+        """The settings and state, versioned and checksummed. `streameval.from_bytes` reads it."""
+        return seal({"type": "comparison", "metric": self._metric._describe()}, self._dump())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return from_bytes, (self.to_bytes(),)
+
+    def __repr__(self) -> str:
+        a, b = self.values()
+        return f"{self._metric.name}: {a:.6g} against {b:.6g}, n = {self.n:,}"
+
+    def _prepare(self, y_true: Any, a: Any, b: Any, w: Any) -> tuple[Any, Any]:
+        first = Batch(y_true, a, w)
+        # The columns as read, since an iterator can be read only once.
+        second = Batch(first.truth, b, first.weights)
+        return self._a.prepare(first), self._b.prepare(second)
+
+    def _pair(self) -> None:
+        while self._unpaired:
+            _, rows = self._unpaired.popitem()
+            self._pairing.add(*self._prepare(*map(list, zip(*rows, strict=True))))
+
+    def _dump(self) -> bytes:
+        writer = Writer()
+        with self._lock:
+            self._pair()
+            writer.blob(self._a.dump())
+            writer.blob(self._b.dump())
+            self._pairing.write(writer)
+        return writer.finish()
+
+
+def delong(
+    y_true: Any, a: Any, b: Any, *, level: float = 0.95, pos_label: int | str | None = None
+) -> Result:
+    """DeLong's paired test of whether scores `a` and `b` have the same ROC AUC. Exact on ties."""
+    comparison = Comparison(ROCAUC(max_bins=None, pos_label=pos_label))
+    comparison.update_many(y_true, a, b)
+    return comparison.result(level)
+
+
+def mcnemar(
+    y_true: Any,
+    a: Any,
+    b: Any,
+    *,
+    level: float = 0.95,
+    threshold: float | None = None,
+    pos_label: int | str | None = None,
+) -> Result:
+    """McNemar's exact test of whether labels `a` and `b` are equally accurate.
+
+    With `threshold`, `a` and `b` are scores of the positive class, which `pos_label` can name.
+    `statistic` is the signed root of the chi-square.
+    """
+    comparison = Comparison(Accuracy(threshold, pos_label=pos_label))
+    comparison.update_many(y_true, a, b)
+    return comparison.result(level)
+
+
+def is_one_number(metric: Metric) -> bool:
+    return isinstance(metric._blank().get(), float)
+
+
+def require_one_number(metric: Metric) -> None:
+    if not is_one_number(metric):
+        raise ValueError(f"{metric.name} is not one number. Compare a metric such as f1_macro.")
+
+
+def _pairing_for(metric: Metric) -> Pairing:
+    require_one_number(metric)
+    if isinstance(metric, LabelMetric):
+        return PairedLabels(metric)
+    if isinstance(metric, RankingMetric) and metric._spec.kind == "scores":
+        return PairedScores(metric)
+    if metric._spec.kind in ("losses", "moments"):
+        return PairedLosses(metric)
+    raise ValueError(
+        f"{metric.name} has no paired test over events. Compare it bucket by bucket, with "
+        "across_buckets() or, on the command line, --every."
+    )
+
+
+def _load(metric: Metric, payload: bytes) -> Comparison:
+    comparison, reader = Comparison(metric), Reader(payload)
+    comparison._a = metric._spec.load(reader.blob())
+    comparison._b = metric._spec.load(reader.blob())
+    comparison._pairing.read(reader)
+    reader.finish()
+    if not comparison._pairing.agrees_with(comparison._a, comparison._b):
+        raise damaged("its parts have counted different events")
+    return comparison
+
+
+def restore(header: dict[str, Any], payload: bytes) -> Comparison:
+    return _load(build(header["metric"]), payload)

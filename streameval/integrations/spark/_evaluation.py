@@ -1,0 +1,180 @@
+"""The public face: checks the arguments on the driver, and lays out the jobs."""
+
+from __future__ import annotations
+
+import inspect
+import os
+from typing import Any
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.streaming.readwriter import DataStreamWriter
+
+from streameval._time import LONGEST, duration_micros, format_duration
+from streameval.integrations.spark import _store as stores
+from streameval.integrations.spark._columns import event_columns, label_columns
+from streameval.integrations.spark._labels import pair_batches, pair_streams
+from streameval.integrations.spark._states import merged_states, partial_states, rows_of
+from streameval.integrations.spark._streaming import closed_joined_states, closed_states, watermarks
+from streameval.monitor._partials import Plan
+from streameval.monitor._settings import Settings
+from streameval.monitor._store import StorePath
+
+_STREAM = "spark-stream"
+
+
+def evaluate(df: DataFrame, metrics: Any, **settings: Any) -> DataFrame:
+    """A monitor's rows, as a batch or streaming DataFrame. The arguments are Evaluation's."""
+    return Evaluation(df, metrics, **settings).rows()
+
+
+class Evaluation:
+    """Metrics over a DataFrame that has the columns of a log. Making one starts no job.
+
+    `settings` are Monitor's: `every`, `by`, `models`, `threshold`, `label_wait` and so on, with
+    `classes` in place of its `labels`. Here `labels` is a DataFrame of `id`, `label` and perhaps
+    `label_time`. Where both are streams, `delay` is how far out of order they may be (by default
+    `label_wait`). A bad row fails the job; with `on_error="skip"` it is counted as refused.
+    """
+
+    def __init__(
+        self,
+        df: DataFrame,
+        metrics: Any,
+        *,
+        labels: DataFrame | None = None,
+        classes: Any = None,
+        delay: Any = None,
+        on_error: str = "stop",
+        **settings: Any,
+    ) -> None:
+        _check_arguments(labels, on_error, settings)
+        self._plan = self._splitter = Plan(metrics, labels=classes, **settings)
+        self._on_error = on_error
+        self._events = event_columns(df, self._plan, joined=labels is not None)
+        self._is_stream = df.isStreaming
+        self._joins_streams = labels is not None and labels.isStreaming
+        if delay is not None and not self._joins_streams:
+            raise ValueError("delay applies only where labels= is a stream. Set label_wait.")
+        self._watermarks = watermarks(df)
+        if labels is None:
+            return
+        if labels.isStreaming != df.isStreaming:
+            raise ValueError(
+                "one of the two DataFrames is a stream and the other is not. Read both the same "
+                "way, or join them first, as in df.join(labels, 'id', 'left')."
+            )
+        known, wait = label_columns(labels, self._plan), self._plan.settings.label_wait
+        if self._joins_streams:
+            self._require_closing("a stream of labels")
+            lateness = duration_micros(delay, zero=True) if delay is not None else wait or 0
+            self._events, watermark = pair_streams(
+                self._events, known, self._plan.settings, lateness
+            )
+            self._watermarks = {"timestamp": watermark}
+            return
+        self._events = pair_batches(self._events, known)
+        if wait is None:
+            for_ever = settings | {"label_wait": format_duration(LONGEST), "retain": None}
+            self._splitter = Plan(metrics, labels=classes, **for_ever)
+
+    def rows(self, *, provisional: bool = False) -> DataFrame:
+        """A stream gives each row once, when its bucket is final: write it in append mode.
+
+        With `provisional`, it also gives the rows of open buckets whenever they change.
+        """
+        if distances := self._plan.settings.distances:
+            raise ValueError(
+                f"{distances[0]} compares buckets with a reference, which only a store has. "
+                "Write to one, and ask it for the rows."
+            )
+        partials = partial_states(self._events, self._splitter, self._on_error)
+        if not self._is_stream:
+            return rows_of(merged_states(partials, self._plan), self._plan)
+        inherited = self._inherited_watermark()
+        if self._joins_streams and inherited is not None:
+            if provisional:
+                raise ValueError("with a stream of labels there are only final rows.")
+            return rows_of(closed_joined_states(partials, self._plan, inherited), self._plan)
+        return rows_of(closed_states(partials, self._plan, inherited, provisional), self._plan)
+
+    def counts(self) -> dict[str, int]:
+        """What became of the events, as in Monitor.counts. Runs a job."""
+        self._require_batch("counts", "Read observedMetrics['streameval'] in the query's progress.")
+        partials = partial_states(self._events, self._splitter, self._on_error)
+        tallies = partials.where(F.col("model").isNull())
+        return stores.counts_in(merged_states(tallies, self._plan).collect())
+
+    def write(self, store: StorePath, name: str = "default") -> dict[str, int]:
+        """Add the states to a store on the driver, all or none, and give the counts.
+
+        A store takes each `name` once, so that a job that is run again cannot count twice.
+        """
+        self._require_batch("write", "Use write_stream.")
+        source = f"spark:{name}"
+        mark = stores.read_mark(store, self._plan, source)
+        if mark.position is not None:
+            raise ValueError(
+                f"store {os.fspath(store)} already has the batch {name!r}. If these are other "
+                "events, give them a name= of their own, such as their date."
+            )
+        states = self._merged(self._events, mark.horizon)
+        # A batch's labels are ahead of the next batch's predictions, which they would make late.
+        timed = "label_time" not in self._events.columns
+        return stores.add_states(store, self._plan, states, {source: {"format": 1}}, timed=timed)
+
+    def write_stream(self, store: StorePath) -> DataStreamWriter:
+        """A writer that adds each micro-batch to a store, once. Give it a checkpointLocation."""
+        if not self._is_stream:
+            raise ValueError("write_stream is for streams, and this is a batch. Use write.")
+        stores.read_mark(store, self._plan, _STREAM)
+
+        def add(events: DataFrame, batch: int) -> None:
+            mark = stores.read_mark(store, self._plan, _STREAM)
+            position = stores.stream_position(events, batch)
+            if stores.is_repeat(store, mark.position, position):
+                events.write.format("noop").mode("append").save()  # a join's state must move on
+                return
+            # Joined labels are ahead of predictions still in the join, so cannot set the clock.
+            states, timed = self._merged(events, mark.horizon), not self._joins_streams
+            stores.add_states(store, self._plan, states, {_STREAM: position}, timed=timed)
+
+        return self._events.writeStream.foreachBatch(add)
+
+    def _merged(self, events: DataFrame, horizon: int | None) -> DataFrame:
+        partials = partial_states(events, self._splitter, self._on_error, horizon)
+        return merged_states(partials, self._plan)
+
+    def _inherited_watermark(self) -> dict[str, Any] | None:
+        if not self._watermarks:
+            self._require_closing("a stream")
+            return None
+        for name, metadata in self._watermarks.items():
+            if name.lower() == "timestamp" and self._plan.settings.every:
+                return metadata
+        raise ValueError(
+            f"the stream has a watermark on {min(self._watermarks)!r}. It can close buckets only "
+            "if it is on 'timestamp', and every= gives their size."
+        )
+
+    def _require_closing(self, what: str) -> None:
+        settings = self._plan.settings
+        if not settings.every or settings.label_wait is None:
+            raise ValueError(
+                f"{what} needs every= and label_wait=, such as '1h' and '10m': a bucket is "
+                "final once the latest event is label_wait past its end."
+            )
+
+    def _require_batch(self, method: str, remedy: str) -> None:
+        if self._is_stream:
+            raise ValueError(f"{method} is for batches, and this is a stream. {remedy}")
+
+
+def _check_arguments(labels: object, on_error: str, settings: dict[str, Any]) -> None:
+    if on_error not in ("stop", "skip"):
+        raise ValueError(f"on_error is 'stop' or 'skip', not {on_error!r}.")
+    if isinstance(labels, list | tuple):
+        raise TypeError("here labels= is a DataFrame of labels. Name the classes with classes=.")
+    known = [name for name in inspect.signature(Settings.parse).parameters if name != "metrics"]
+    if unknown := settings.keys() - set(known):
+        raise TypeError(f"{min(unknown)!r} is not a setting here. There are: {', '.join(known)}.")

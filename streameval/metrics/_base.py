@@ -1,0 +1,205 @@
+"""What every metric has. A subclass adds an accumulator's spec and a formula."""
+
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+
+from streameval.accumulators._lock import Lock
+from streameval.accumulators._spec import Spec
+from streameval.accumulators._state import State
+from streameval.metrics._saved import from_bytes, seal
+from streameval.metrics._sink import Sink, adopt_methods
+from streameval.metrics._uncertainty import Summary, z_for
+
+if TYPE_CHECKING:
+    from streameval.metrics._bundle import Metrics
+
+
+class Estimate(NamedTuple):
+    """The metric's part of a row."""
+
+    metric: str
+    label: Any
+    value: float
+    low: float
+    high: float
+    error_bound: float
+
+    @classmethod
+    def of(cls, metric: str, label: Any, summary: Summary) -> "Estimate":
+        value, least, most, _, low, high = summary
+        bound = max(most - value, value - least) if least < most else 0.0
+        return cls(metric, label, value, low, high, bound)
+
+
+def pick(summary: Any, part: Callable[[Summary], Any]) -> Any:
+    """Apply `part` to a Summary, or to each in nested dicts of them."""
+    if isinstance(summary, dict):
+        return {key: pick(inner, part) for key, inner in summary.items()}
+    return part(summary)
+
+
+def check_alike(target: Any, other: Any) -> None:
+    if type(other) is not type(target):
+        raise TypeError(
+            f"cannot merge a {type(other).__name__} into a {type(target).__name__}. "
+            "Merge like with like."
+        )
+    if other._settings() != target._settings():
+        raise ValueError(
+            f"cannot merge {other._settings()} into {target._settings()}. "
+            "Create both with the same arguments."
+        )
+
+
+class Evaluator(Sink):
+    """What a metric and a bundle of metrics can both do."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        adopt_methods(cls)
+
+    def _summary(self, subject: Any, z: float) -> Any:
+        """A Summary, or dicts of them shaped like `_value`."""
+        raise NotImplementedError
+
+    def _rebind(self, state: State, owner: Lock | None = None) -> Self:
+        """A twin over `state`, which holds all its specs. With `owner`'s lock, a read-only view."""
+        raise NotImplementedError
+
+    def _blank(self) -> Self:
+        raise NotImplementedError
+
+    def _check_plain(self) -> None:
+        """Refuse if the state's weights mean something only beside their window."""
+        raise NotImplementedError
+
+    def _settings(self) -> Any:
+        """What must be equal for a merge."""
+        raise NotImplementedError
+
+    def to_bytes(self) -> bytes:
+        """The settings and state, versioned and checksummed. `streameval.from_bytes` reads it."""
+        raise NotImplementedError
+
+    @property
+    def n(self) -> int:
+        """The number of events counted, whatever their weight above 0."""
+        return int(self._state.n)
+
+    def bounds(self) -> Any:
+        """(low, high), between which the exact batch value certainly lies."""
+        with self._lock:
+            summary = self._summary(self._subject, z_for(0.95))
+        return pick(summary, lambda found: (found.least, found.most))
+
+    def interval(self, level: float = 0.95) -> Any:
+        """(low, high): a confidence interval, taking the events as independent draws."""
+        z = z_for(level)
+        with self._lock:
+            summary = self._summary(self._subject, z)
+        return pick(summary, lambda found: (found.low, found.high))
+
+    def merge(self, other: Self) -> Self:
+        """Count the events of `other` too, which is left as it was. Returns this object."""
+        check_alike(self, other)
+        other._check_plain()
+        self._merge_state(other)
+        return self
+
+    def __add__(self, other: "Evaluator") -> "Metrics":
+        from streameval.metrics._bundle import Metrics
+
+        return Metrics([self, other]) if isinstance(other, Evaluator) else NotImplemented
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return from_bytes, (self.to_bytes(),)
+
+
+class Metric(Evaluator):
+    """Also a stateless formula: `_value` and `_summary` read any accumulator of `_spec`."""
+
+    _family: ClassVar[str]
+    # 1 where greater is better, -1 where smaller is, 0 where nearer zero is or nothing is.
+    _better: ClassVar[int] = 1
+    _range: ClassVar[tuple[float, float]] = (0.0, 1.0)
+    # The argument that follows "@" in the metric's name.
+    _first_argument: ClassVar[str | None] = None
+    # What a weight of 1 in the state is worth, where a result is a count.
+    _unit = 1.0
+
+    def __init__(self, spec: Spec, name: str | None, **arguments: Any) -> None:
+        if name is not None and not (isinstance(name, str) and name.strip()):
+            raise ValueError(f"name={name!r} is not a name. Pass text, or leave it out.")
+        self._spec = spec
+        self._arguments = arguments
+        self._name = name
+        self._bind(State([spec]), None)
+
+    def _bind(self, state: State, owner: Lock | None) -> None:
+        self._attach(state, state[self._spec], owner)
+
+    def _rebind(self, state: State, owner: Lock | None = None) -> Self:
+        twin = type(self).__new__(type(self))
+        vars(twin).update(vars(self))
+        twin._bind(state, owner)
+        return twin
+
+    def _blank(self) -> Self:
+        twin = self._rebind(State([self._spec]))
+        twin._unit = 1.0
+        return twin
+
+    def _check_plain(self) -> None:
+        if self._unit != 1:
+            raise TypeError("this is a view of a Fading window. Save or merge the window itself.")
+
+    def _exact(self) -> Self:
+        """An empty twin that sketches nothing."""
+        if self._spec.max_bins is None:
+            return self._blank()
+        arguments: dict[str, Any] = self._arguments | {"max_bins": None}
+        return type(self)(**arguments, name=self._name)
+
+    @property
+    def name(self) -> str:
+        """The key in a bundle's result and the `metric` of a row, such as "recall@0.8"."""
+        if self._name is None:
+            from streameval.metrics._names import default_name
+
+            self._name = default_name(self)
+        return self._name
+
+    def _standard_error(self, accumulator: Any) -> float:
+        summary = self._summary(accumulator, z_for(0.95))
+        return summary.standard_error if isinstance(summary, Summary) else math.nan
+
+    def _estimates(self, accumulator: Any, level: float = 0.95) -> list[Estimate]:
+        summary = self._summary(accumulator, z_for(level))
+        if isinstance(summary, dict):
+            return [Estimate.of(self.name, label, found) for label, found in summary.items()]
+        return [Estimate.of(self.name, None, summary)]
+
+    def _describe(self) -> dict[str, Any]:
+        from streameval.metrics._names import describe
+
+        return describe(self)
+
+    def _settings(self) -> str:
+        given = (f"{key}={value!r}" for key, value in self._arguments.items())
+        return f"{type(self).__name__}({', '.join(given)})"
+
+    def to_bytes(self) -> bytes:
+        self._check_plain()
+        with self._lock:
+            payload = self._subject.dump()
+        return seal({"type": "metric", "metric": self._describe()}, payload)
+
+    def __repr__(self) -> str:
+        return f"{self.name}: {show(self.get())}"
+
+
+def show(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key!r}: {show(inner)}" for key, inner in value.items()) + "}"
+    return f"{value:.6g}"

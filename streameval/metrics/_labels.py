@@ -1,0 +1,178 @@
+"""Metrics of predicted labels."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+from streameval.metrics import _arguments as arguments
+from streameval.metrics._arguments import Average, Label
+from streameval.metrics._label_base import ClassMetric, LabelMetric, ratio
+
+
+class Precision(ClassMetric):
+    """The share of flagged events that are positive."""
+
+    def _formula(self, tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+        return ratio(tp, tp + fp)
+
+
+class Recall(ClassMetric):
+    """The share of positives that are flagged."""
+
+    def _formula(self, tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+        return ratio(tp, tp + fn)
+
+
+class Specificity(ClassMetric):
+    """The share of negatives that are left alone."""
+
+    def _formula(self, tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+        return ratio(tn, tn + fp)
+
+
+class FPR(ClassMetric):
+    """The false positive rate: the share of negatives that are flagged."""
+
+    _better = -1
+
+    def _formula(self, tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+        return ratio(fp, fp + tn)
+
+
+class FNR(ClassMetric):
+    """The false negative rate: the share of positives that are missed."""
+
+    _better = -1
+
+    def _formula(self, tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+        return ratio(fn, fn + tp)
+
+
+class NPV(ClassMetric):
+    """The negative predictive value: the share of unflagged events that are negative."""
+
+    def _formula(self, tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+        return ratio(tn, tn + fn)
+
+
+class F1(ClassMetric):
+    """The harmonic mean of precision and recall."""
+
+    def _formula(self, tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+        return ratio(2 * tp, 2 * tp + fp + fn)
+
+
+class Jaccard(ClassMetric):
+    """Of the events that are positive or flagged, the share that are both."""
+
+    def _formula(self, tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+        return ratio(tp, tp + fp + fn)
+
+
+class FBeta(ClassMetric):
+    """The F-score in which recall matters `beta` times as much as precision."""
+
+    _first_argument = "beta"
+
+    def __init__(
+        self,
+        beta: float,
+        threshold: float | str | None = None,
+        *,
+        average: Average = "binary",
+        pos_label: Label | None = None,
+        labels: Iterable[Label] | None = None,
+        zero_division: float | None = None,
+        name: str | None = None,
+    ) -> None:
+        beta = arguments.number("beta", beta, 0, math.inf)
+        self._costs = f_beta_costs(beta)
+        self._start(threshold, pos_label, labels, zero_division, name, beta=beta, average=average)
+
+    def _formula(self, tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+        return ratio(tp, tp + self._costs[0] * fp + self._costs[1] * fn)
+
+
+def f_beta_costs(beta: float) -> tuple[float, float]:
+    """What a false positive and a false negative add to F-beta's denominator."""
+    square = beta * beta
+    return (0.0, 1.0) if math.isinf(square) else (1 / (1 + square), square / (1 + square))
+
+
+class GeometricMean(ClassMetric):
+    """The geometric mean of recall and specificity."""
+
+    def _rates(self, tp: Any, fp: Any, fn: Any, tn: Any) -> tuple[Any, ...]:
+        return ratio(tp, tp + fn), ratio(tn, tn + fp)
+
+    def _join(self, *rates: Any) -> Any:
+        return (rates[0] * rates[1]) ** 0.5
+
+
+class IBA(GeometricMean):
+    """The index of balanced accuracy: the squared G-mean, tilted by `alpha` towards recall."""
+
+    def __init__(
+        self,
+        threshold: float | str | None = None,
+        *,
+        alpha: float = 0.1,
+        average: Average = "binary",
+        pos_label: Label | None = None,
+        labels: Iterable[Label] | None = None,
+        zero_division: float | None = None,
+        name: str | None = None,
+    ) -> None:
+        self._alpha = alpha = arguments.number("alpha", alpha, 0, 1)
+        self._start(threshold, pos_label, labels, zero_division, name, alpha=alpha, average=average)
+
+    def _join(self, *rates: Any) -> Any:
+        recall, specificity = rates
+        return (1 + self._alpha * (recall - specificity)) * recall * specificity
+
+
+class Accuracy(LabelMetric):
+    """The share of events whose class is predicted."""
+
+    def _terms(self, tp: Any, fp: Any, fn: Any, tn: Any) -> tuple[Any, ...]:
+        return tp, tp + fn
+
+    def _combine(self, *sums: Any) -> Any:
+        return ratio(*sums)
+
+
+class BalancedAccuracy(LabelMetric):
+    """The mean recall of the classes that occur."""
+
+    def _terms(self, tp: Any, fp: Any, fn: Any, tn: Any) -> tuple[Any, ...]:
+        return (tp / (tp + fn), 1.0) if (tp + fn).real else (0.0, 0.0)
+
+    def _combine(self, *sums: Any) -> Any:
+        return ratio(*sums)
+
+
+class MCC(LabelMetric):
+    """The Matthews correlation between true and predicted classes."""
+
+    _range = (-1.0, 1.0)
+
+    def _terms(self, tp: Any, fp: Any, fn: Any, tn: Any) -> tuple[Any, ...]:
+        return tp * tn - fp * fn, (tp + fn) * (fp + tn), (tp + fp) * (fn + tn)
+
+    def _combine(self, *sums: Any) -> Any:
+        covariance, of_truth, of_prediction = sums
+        if of_truth == of_prediction:  # so that perfect agreement is exactly 1
+            return ratio(covariance, of_truth)
+        return ratio(covariance, of_truth**0.5 * of_prediction**0.5)
+
+
+class CohenKappa(LabelMetric):
+    """Agreement beyond chance, as a share of the most that there could be."""
+
+    _range = (-1.0, 1.0)
+
+    def _terms(self, tp: Any, fp: Any, fn: Any, tn: Any) -> tuple[Any, ...]:
+        return tp * tn - fp * fn, (tp + fn) * (fn + tn)
+
+    def _combine(self, *sums: Any) -> Any:
+        return ratio(*sums)

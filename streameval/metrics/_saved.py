@@ -1,0 +1,81 @@
+"""The envelope of everything that `to_bytes` writes.
+
+    magic (4 bytes) | version (2) | header size (4) | JSON header | payload | CRC-32 of the rest (4)
+
+Integers are little-endian. The header's "type" names the class that reads the rest.
+"""
+
+import json
+import struct
+import zlib
+from importlib import import_module
+from typing import Any
+
+from streameval.accumulators._errors import damaged
+
+FORMAT_VERSION = 1
+_MAGIC = b"SEVL"
+_PREFIX = struct.Struct("<4sHI")
+_CHECKSUM = struct.Struct("<I")
+# Each function takes (header, payload). Saved bytes can choose among these and nothing else.
+_READERS = {
+    "metric": "streameval.metrics._names:restore",
+    "metrics": "streameval.metrics._bundle:restore",
+    "rolling": "streameval.windows._kinds:restore",
+    "time_rolling": "streameval.windows._kinds:restore",
+    "fading": "streameval.windows._kinds:restore",
+    "comparison": "streameval.compare._comparison:restore",
+}
+
+
+def seal(header: dict[str, Any], payload: bytes) -> bytes:
+    text = json.dumps(header, separators=(",", ":"), sort_keys=True).encode()
+    body = _PREFIX.pack(_MAGIC, FORMAT_VERSION, len(text)) + text + payload
+    return body + _CHECKSUM.pack(zlib.crc32(body))
+
+
+def unseal(data: bytes) -> tuple[dict[str, Any], bytes]:
+    if not isinstance(data, bytes | bytearray | memoryview):
+        raise TypeError(f"expected the bytes that to_bytes returned, not a {type(data).__name__}.")
+    data = bytes(data)
+    if not data.startswith(_MAGIC):
+        raise ValueError(f"bytes that start {data[:8]!r} were not written by to_bytes.")
+    if len(data) < _PREFIX.size + _CHECKSUM.size:
+        raise damaged("it ends early")
+    _, version, size = _PREFIX.unpack_from(data)
+    if version > FORMAT_VERSION:
+        raise ValueError(
+            f"the saved state has format {version}, and this streameval reads up to "
+            f"{FORMAT_VERSION}. Upgrade streameval."
+        )
+    body = data[: -_CHECKSUM.size]
+    if version < 1 or _CHECKSUM.pack(zlib.crc32(body)) != data[-_CHECKSUM.size :]:
+        raise damaged("its checksum does not match")
+    end = _PREFIX.size + size
+    try:
+        header = json.loads(body[_PREFIX.size : end])
+    except (ValueError, RecursionError):
+        header = None
+    if not isinstance(header, dict):
+        raise damaged("its header is unreadable")
+    return header, body[end:]
+
+
+def from_bytes(data: bytes) -> Any:
+    """The metric, bundle, window or comparison whose `to_bytes()` this is."""
+    header, payload = unseal(data)
+    reader = _READERS.get(str(header.get("type")))
+    if reader is None:
+        raise ValueError(
+            f"the saved state holds a {header.get('type')!r}, which this streameval does not "
+            "know. Upgrade streameval."
+        )
+    module, _, function = reader.partition(":")
+    try:
+        return getattr(import_module(module), function)(header, payload)
+    except (AttributeError, LookupError, OverflowError, TypeError) as error:
+        raise damaged(f"its header is not understood: {error}") from None
+
+
+# Pickles name this function, so they must name it where it will stay.
+from_bytes.__module__ = "streameval"

@@ -1,7 +1,0 @@
-from libc.math cimport log1p
-from streameval.accumulators.native cimport DoubleColumn, Index, plain
-from streameval.accumulators.ranks cimport Ranks
-
-cdef double precision_in(
-    double hits, double flagged, double positive, double negative, double step, Index mixed
-) noexcept

@@ -1,0 +1,22 @@
+cimport cython
+from streameval.accumulators._native cimport Index, Int64
+from streameval.accumulators._scores cimport Scores
+from streameval.accumulators._state cimport State
+from streameval.accumulators._wire cimport Reader, Writer
+from streameval.monitor._reading cimport Reading
+
+cdef Index LABEL, SCALAR, CLASSES
+
+
+@cython.final
+cdef class Cell:
+    cdef readonly tuple specs
+    cdef readonly list states
+    cdef readonly Scores scores
+    cdef readonly dict classes
+    cdef readonly Int64 n, n_positive, n_predictions, flagged, changes
+    cdef State state(self, Index channel)
+    cdef Scores summary(self)
+    cpdef int add_prediction(self, Reading reading) except -1
+    cpdef int add_outcome(self, Reading reading) except -1
+    cpdef int remove_outcome(self, Reading reading) except -1

@@ -1,0 +1,193 @@
+"""A monitor's whole state, and the steps that change it. The caller holds the lock."""
+
+from __future__ import annotations
+
+import uuid
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from streameval._time import MISSING, now_micros
+from streameval.monitor._backlog import Backlog
+from streameval.monitor._catalog import Catalog
+from streameval.monitor._clock import Clock
+from streameval.monitor._events import BadRow, Events, Integers, Mask, Refusal
+from streameval.monitor._join import Join
+from streameval.monitor._layout import Layout
+from streameval.monitor._ledger import Ledger, hash_ids
+from streameval.monitor._outcomes import Prepared, try_prepare
+from streameval.monitor._records import Records
+from streameval.monitor._retention import Retention
+from streameval.monitor._settings import Settings
+from streameval.monitor._shelf import Shelf
+from streameval.monitor._store import Store
+from streameval.monitor._tally import Tally
+
+COUNTS = (
+    "predictions",
+    "labels",
+    "complete",
+    "joined",
+    "waiting",
+    "expired",
+    "unlabelled",
+    "unmatched",
+    "repeated",
+    "corrected",
+    "late",
+    "refused",
+)
+
+
+class Engine:
+    def __init__(self, settings: Settings, store: Store, records: Records) -> None:
+        self.settings = settings
+        self.layout = Layout(settings)
+        self.store = store
+        self.records = records
+        self.feeds = 0  # while any is open, events do not move the clock
+        self.load()
+
+    def load(self) -> None:
+        """Start over from what the store holds."""
+        state = self.records.get("monitor", "state", {})
+        self.origin: str | None = state.get("origin")
+        self.counts: Counter[str] = Counter(state.get("counts", {}))
+        self.clock = Clock(self.settings, state.get("clock", {}))
+        self.catalog = Catalog(self.store, self.settings, self.layout.regression)
+        self.shelf = Shelf(self.store, self.layout)
+        self.backlog = Backlog(self.clock.grid)
+        self.retention = Retention(self.settings, self.shelf)
+        self.tally = Tally(self.layout, self.catalog, self.shelf, self.clock.grid)
+        self.join = Join(
+            self.settings, Ledger(self.store), self.catalog, self.clock, self.tally, self.counts
+        )
+        self._expired_until = self.clock.horizon
+
+    def save(self) -> None:
+        """Write everything to the store's open transaction."""
+        self.catch_up()
+        self.shelf.spill()
+        self.catalog.save()
+        state = {"origin": self.name_origin(), "counts": self.counts, "clock": self.clock.to_json()}
+        self.records.put("monitor", "state", state)
+
+    def name_origin(self) -> str | None:
+        """A name for this monitor's events, by which a merge knows that it has them already."""
+        if self.origin is None and any(self.counts.values()):
+            self.origin = uuid.uuid4().hex
+        return self.origin
+
+    def read_table(self, table: Any, skip: bool) -> tuple[Events, list[Prepared], list[Refusal]]:
+        """Check a table, and change nothing: its good rows, those prepared, and its bad rows."""
+        from streameval.monitor._tables import TableReader  # loads pyarrow
+
+        reader = TableReader(table, self.settings, self.layout, self.catalog)
+        events = reader.read(needs_time=self.feeds > 0)
+        refusals = reader.refusals
+        while True:
+            good = np.ones(len(events), dtype=np.bool_)
+            good[list(refusals)] = False
+            taken = events.take(good)
+            prepared, found = try_prepare(self.layout, taken, reader.sources, first_only=not skip)
+            rows = np.flatnonzero(good) if found else np.empty(0, dtype=np.intp)
+            refusals |= {int(rows[r.row]): r._replace(row=int(rows[r.row])) for r in found}
+            if refusals and not skip:
+                raise BadRow(*refusals[min(refusals)])
+            if not found:
+                return taken, prepared, sorted(refusals.values())
+
+    def add(self, events: Events, prepared: list[Prepared] | None = None) -> None:
+        """Take checked events in the catalog's codes."""
+        if not len(events):
+            return
+        predicted, labelled = events.predicted, events.labelled
+        self.counts.update(predictions=int(predicted.sum()), labels=int(labelled.sum()))
+        positions = np.where(predicted, events.time, events.time.max() if predicted.any() else 0)
+        if self.settings.every_events:
+            positions = self.clock.now + np.arange(len(events))
+        direct, late_label = predicted, np.zeros_like(predicted)
+        if self.settings.label_wait is not None:
+            direct, late_label = self._join_or_pass(events, positions)
+        complete = direct & labelled & ~late_label
+        self.counts.update(
+            complete=int(complete.sum()),
+            unlabelled=int((direct & ~labelled).sum()),
+            expired=int(late_label.sum()),
+            late=int(late_label.sum()),
+        )
+        if direct.any() and self._may_wait(positions):
+            self.backlog.add(
+                replace(events, truth=np.where(complete, events.truth, np.nan)).take(direct)
+            )
+            if self.backlog.is_full:
+                self.catch_up()
+        else:
+            self.tally.add(events, prepared, positions, direct, complete, joined=False)
+        if self.settings.missing_label == "negative" and (direct & ~complete).any():
+            rest = replace(events, time=positions).take(direct & ~complete)
+            self.tally.add_outcomes(self.tally.as_negatives(rest), joined=False)
+        self._note_arrivals(events.label_time)
+        if self.settings.every_events:
+            self.see(int(positions[-1]) + 1)
+        else:
+            self.see(int(max(events.time.max(), events.label_time.max())))
+
+    def catch_up(self) -> None:
+        """Tally the backlog: cells are not whole until this is done."""
+        if self.backlog:
+            for events in self.backlog.drain():
+                self.tally.add(
+                    events, None, events.time, events.predicted, events.labelled, joined=False
+                )
+
+    def see(self, time: int) -> None:
+        """An event has this time or, where buckets count events, brings their number to it."""
+        if self.feeds and not self.settings.every_events:
+            self.clock.pending = max(self.clock.pending, time)
+        elif time != MISSING:
+            self.clock.move(time)
+
+    def expire(self) -> None:
+        """Close the join for the buckets that have become final."""
+        previous, horizon = self._expired_until, self.clock.horizon
+        if previous < horizon:
+            self._expired_until = horizon
+            self.join.expire(previous)
+            if self.store.durable:
+                self.shelf.spill()
+                self.shelf.tidy(previous, horizon)
+
+    def add_arrivals(self, counts: Any) -> None:
+        self.store.run_many(
+            "INSERT INTO label_arrivals VALUES (?1, ?2) "
+            "ON CONFLICT (start) DO UPDATE SET count = count + ?2",
+            counts,
+        )
+
+    def _may_wait(self, times: Integers) -> bool:
+        in_order = self.tally.observer is not None  # it must see events as they come
+        held = self.feeds > 0 and self.settings.every is not None
+        return held and not in_order and self.backlog.is_scattered(times)
+
+    def _join_or_pass(self, events: Events, positions: Integers) -> tuple[Mask, Mask]:
+        """Hand over what the join needs. Gives the rows that bypass it, and their late labels."""
+        predicted, labelled = events.predicted, events.labelled
+        ends = self.clock.grid.buckets(positions)[1]
+        late = predicted & (ends <= self.clock.horizon)
+        self.counts["late"] += int(late.sum())
+        joining = np.zeros_like(late)
+        if events.ids is not None:
+            joining = (predicted != labelled) & ~late & np.not_equal(events.ids, np.array(None))
+            hashes = hash_ids(events.ids[joining].tolist())
+            self.join.add(events.take(joining), hashes, now_micros())
+        direct = predicted & ~late & ~joining
+        return direct, direct & (events.label_time >= self.clock.deadlines(positions, ends))
+
+    def _note_arrivals(self, label_times: Integers) -> None:
+        known = label_times[label_times != MISSING]
+        if self.settings.every and len(known):
+            starts, counts = np.unique(self.clock.grid.buckets(known)[0], return_counts=True)
+            self.add_arrivals(zip(starts.tolist(), counts.tolist(), strict=True))

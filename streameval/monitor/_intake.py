@@ -1,0 +1,303 @@
+"""The path of single events into a monitor. It is compiled, so an update costs no Python frame."""
+
+from __future__ import annotations
+
+from time import monotonic, time_ns
+from typing import Any
+
+import cython
+
+from streameval._time import DAY, EARLIEST, MISSING, to_micros
+from streameval.monitor._cell import Cell
+from streameval.monitor._clock import NEVER
+from streameval.monitor._queued import Queued, check_classes, check_models, note_classes
+from streameval.monitor._reading import Reading
+from streameval.monitor._turns import Turns
+from streameval.monitor._values import class_value, id_text, slice_names
+
+if not cython.compiled:
+    from streameval.accumulators._interpreted import Index, Int64
+
+    llrint = round
+
+EVENTS_BETWEEN_CHORES = 16_384
+
+
+class Lane:
+    """The cells of one model in one bucket, at hand; those of slices by column and name."""
+
+    def __init__(
+        self, start: Int64, end: Int64, model: Any, everything: Cell, columns: Any
+    ) -> None:
+        self.start = start
+        self.end = end
+        self.model = model
+        self.everything = everything
+        self.slices: list[Any] = [{} for _ in columns]
+
+
+class Intake:
+    """Works on copies of the engine's clock and counts. `_hand_over` gives the changes back, and
+    `_take_over` copies them anew; the monitor wraps everything else that it does in those two.
+    """
+
+    _lock: Turns
+    _engine: Any
+    _observer: Any
+    lane: Any
+    latest: Int64
+    budget: Int64
+
+    def _attach(self, engine: Any, lock: Turns) -> None:
+        settings = engine.settings
+        self._engine = engine
+        self._lock = lock
+        self._observer = None
+        self._commit_due = float("inf")
+        self.columns: tuple[Any, ...] = settings.by
+        self.crossed = any("+" in column for column in settings.by)
+        self.counting = settings.every_events is not None
+        self.whole = settings.every is None and not self.counting
+        self.waits = settings.label_wait is not None
+        self.durable = engine.store.durable
+        self.timezone = settings.timezone
+        models = settings.models or [engine.layout.default_model]
+        self.model = models[0] if len(models) == 1 else None
+        self.reading = Reading(engine.layout)
+        self.wall_limit: Int64 = 0
+        self._start_over()
+
+    def update(
+        self,
+        y_true: Any,
+        y_pred: Any = None,
+        w: Any = 1.0,
+        *,
+        t: Any = None,
+        by: Any = None,
+        models: Any = None,
+        prediction: Any = None,
+    ) -> None:
+        """Count an event whose label is known now.
+
+        `t` is the time of the prediction, now by default. `by` has its slices. For several
+        models, give `models={name: y_pred}`. Where some metrics take scores and others labels,
+        `y_pred` is the score and `prediction` the predicted class.
+        """
+        self._lock.enter()
+        try:
+            self.take(y_true, y_pred, prediction, w, t, by, models)
+        finally:
+            self._lock.leave()
+
+    def predict(
+        self,
+        id: Any,
+        y_pred: Any = None,
+        w: Any = 1.0,
+        *,
+        t: Any = None,
+        by: Any = None,
+        models: Any = None,
+        prediction: Any = None,
+    ) -> None:
+        """Count a prediction whose label is to come, or has come, under the same id."""
+        with self._lock:
+            self._require_join("predict")
+            key, micros, names = id_text(id), self.micros(t), self.slice_names(by)
+            readings = self._read_models(None, y_pred, prediction, w, models, False)
+            self._queue.append(Queued.prediction(self._engine, key, micros, names, readings))
+            self.after(micros)
+
+    def label(self, id: Any, y_true: Any, *, t: Any = None) -> None:
+        """Give the label of the prediction with this id. `t` is when it became known."""
+        with self._lock:
+            self._require_join("label")
+            key, micros = id_text(id), self.micros(t)
+            self._queue.append(Queued.label(self._engine, key, micros, y_true))
+            self.after(micros)
+
+    def take(
+        self, y_true: Any, y_pred: Any, prediction: Any, w: Any, t: Any, by: Any, models: Any
+    ) -> int:
+        if not self.usable:
+            self._require_writer()
+        micros: Int64 = self.micros(t)
+        position: Int64 = self.number if self.counting else 0 if self.whole else micros
+        names = self.slice_names(by)
+        readings = None
+        if models is None and self.model is not None:
+            self.reading.read(y_true, y_pred, prediction, w)
+            if not self.is_familiar(self.reading):
+                check_classes(self._engine.catalog, [self.reading], True)
+                note_classes(self._engine.catalog, [self.reading], True)
+        else:
+            readings = self._read_models(y_true, y_pred, prediction, w, models, True)
+        if self.waits and position < self.horizon:
+            self.late += 1
+            return self.after(micros)
+        if readings is None:
+            self.add(self.reading, self.model, position, names)
+        else:
+            for model, reading in readings.items():
+                self.add(reading, model, position, names)
+        self.complete += 1
+        self.number += self.counting
+        if self._observer is not None:
+            for model, value in (models or {self.model: y_pred}).items():
+                self._observer(model, y_true, value, position)
+        return self.after(self.number if self.counting else micros)
+
+    def micros(self, t: Any) -> Int64:
+        seconds: float
+        if t is None:
+            return time_ns() // 1000
+        if isinstance(t, float) or (type(t) is int and 0 <= t < 10_000_000_000):
+            seconds = t
+            if 0.0 <= seconds * 1e6 <= self.wall_limit:
+                return llrint(seconds * 1e6)
+            self.wall_limit = time_ns() // 1000 + DAY
+        return to_micros(t, self.timezone)
+
+    def slice_names(self, by: Any) -> list[Any]:
+        names: list[Any] = []
+        if type(by) is dict and not self.crossed:
+            given: dict[Any, Any] = by
+            for column in self.columns:
+                name = given.get(column)
+                if type(name) is not str or not 0 < len(name) < 256:
+                    return slice_names(self.columns, by)
+                names.append(name)
+        elif self.columns or by is not None:
+            return slice_names(self.columns, by)
+        return names
+
+    def is_familiar(self, reading: Reading) -> bool:
+        if reading.truth is not None and reading.truth not in self.classes:
+            return False
+        if reading.has_class_scores:
+            return bool(reading.value_event.pred_object.keys() <= self.classes.keys())
+        return reading.predicted is None or reading.predicted in self.classes
+
+    def add(self, reading: Reading, model: Any, position: Int64, names: list[Any]) -> int:
+        column: Index
+        cell: Cell
+        lane: Lane = self.lane
+        if lane is None or not lane.start <= position < lane.end or lane.model is not model:
+            lane = self.lane = self._lane_at(model, position)
+        lane.everything.add_prediction(reading)
+        lane.everything.add_outcome(reading)
+        for column in range(len(names)):
+            cells: dict[Any, Any] = lane.slices[column]
+            cell = cells.get(names[column])  # type: ignore[assignment]
+            if cell is None:
+                cell = self._slice_cell(lane, column, names[column])
+            cell.add_prediction(reading)
+            cell.add_outcome(reading)
+        return 0
+
+    def after(self, reached: Int64) -> int:
+        if reached > self.latest:
+            self.latest = reached
+        self.budget -= 1
+        # A time ahead of the wall clock does not move the monitor's.
+        crossed = reached >= self.boundary and (self.counting or time_ns() // 1000 >= self.boundary)
+        if crossed or self.budget <= 0 or (self.durable and monotonic() > self._commit_due):
+            self._do_chores()
+        return 0
+
+    def _lane_at(self, model: Any, position: Any) -> Any:
+        engine = self._engine
+        start, end = engine.clock.grid.bucket(position)
+        if (start, model) not in self.lanes:
+            cell = engine.shelf.cell(start, end, (engine.catalog.series_code(model), False))
+            self.lanes[start, model] = Lane(start, end, model, cell, self.columns)
+            self.budget -= 8
+        return self.lanes[start, model]
+
+    def _slice_cell(self, lane: Lane, column: Any, name: Any) -> Any:
+        catalog = self._engine.catalog
+        series = catalog.series_code(lane.model, column, catalog.slice_code(column, name))
+        cell = self._engine.shelf.cell(lane.start, lane.end, (series, False))
+        if name in catalog.slices[column].codes:  # pooled names could be without number
+            lane.slices[column][name] = cell
+        self.budget = 0 if catalog.warnings else self.budget - 1
+        return cell
+
+    def _read_models(
+        self, y_true: Any, y_pred: Any, prediction: Any, w: Any, models: Any, labelled: Any
+    ) -> Any:
+        """A reading for each model. If all are sound, the catalog takes note of their classes."""
+        layout, catalog = self._engine.layout, self._engine.catalog
+        readings = {}
+        for model, value in check_models(catalog, self.model, y_pred, prediction, models).items():
+            reading: Reading = self.reading if models is None else Reading(layout)
+            if not labelled:
+                y_true = layout.stand_in(_example_class(layout, value, prediction))
+            reading.read(y_true, value, prediction, w)
+            readings[model] = reading
+        check_classes(catalog, readings.values(), labelled)
+        note_classes(catalog, readings.values(), labelled)
+        return readings
+
+    def _require_join(self, verb: Any) -> None:
+        if not self.usable:
+            self._require_writer()
+        if not self.waits:
+            raise ValueError(
+                f"{verb}() needs to know how long a label may take. "
+                "Make the monitor with label_wait='3d' or the like."
+            )
+
+    def _start_over(self) -> None:
+        self._queue: list[Any] = []
+        self.complete: Int64 = 0
+        self.late: Int64 = 0
+        self.latest = MISSING
+        self.budget = EVENTS_BETWEEN_CHORES
+        self._take_over()
+
+    def _has_events(self) -> Any:
+        return bool(self.complete or self.late or self._queue)
+
+    def _hand_over(self) -> None:
+        engine = self._engine
+        events, queue, latest = self.complete + self.late, self._queue, self.latest
+        if events:
+            engine.counts.update(
+                predictions=events, labels=events, complete=self.complete, late=self.late
+            )
+            classes = len(self.classes) if self.reading.has_class_scores else 2
+            engine.shelf.grew(80 * classes * (1 + len(self.columns)) * self.complete)
+        self._start_over()
+        if queue:
+            engine.add(Queued.to_events(engine, queue))
+        if latest >= EARLIEST:
+            engine.see(latest)
+
+    def _take_over(self) -> None:
+        engine = self._engine
+        clock = engine.clock
+        self.lanes: dict[Any, Any] = {}
+        self.lane = None
+        self.classes: dict[Any, Any] = engine.catalog.classes.codes
+        self.number: Int64 = clock.now
+        self.horizon: Int64 = clock.horizon
+        self.boundary: Int64 = NEVER if engine.feeds and not self.counting else clock.boundary
+        self.usable = not (engine.store.read_only or engine.store.closed)
+
+    def _require_writer(self) -> None:
+        raise NotImplementedError
+
+    def _do_chores(self) -> None:
+        raise NotImplementedError
+
+
+def _example_class(layout: Any, y_pred: Any, prediction: Any) -> Any:
+    """A class of the type that the labels of this prediction will have, if it shows one."""
+    if layout.always_binary or layout.regression:
+        return None
+    if prediction is None and not isinstance(y_pred, str) and hasattr(y_pred, "__len__"):
+        return next(iter(layout.class_scores(y_pred)))
+    example = y_pred if prediction is None else prediction
+    return class_value(example) if isinstance(example, str) else None

@@ -1,0 +1,98 @@
+"""Adds the events of other monitors to one."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from streameval._time import MISSING, now_micros
+from streameval.monitor._engine import Engine
+from streameval.monitor._values import OTHER_SLICE
+
+
+def check_merge(target: Engine, sources: Sequence[Engine]) -> None:
+    if target.settings.every_events:
+        raise ValueError(
+            "buckets that count events depend on the order of events, so they cannot be merged. "
+            "Use buckets of time, such as every='1h'."
+        )
+    seen = _origins(target)
+    classes = set(target.catalog.classes.values)
+    arriving: set[object] = set()
+    for source in sources:
+        if differences := source.settings.differences(target.settings):
+            raise ValueError(f"only like monitors merge, and in {_name(source)} {differences}.")
+        origins = _origins(source)
+        if source is target or origins & seen:
+            raise ValueError(
+                f"the events of {_name(source)} are in this merge already, and would count twice. "
+                "Merge the workers into a new monitor each time."
+            )
+        seen |= origins
+        for value in source.catalog.classes.values:
+            target.catalog.check_class(value, arriving)
+            if value not in classes:
+                arriving.add(value)
+
+
+def merge(target: Engine, sources: Sequence[Engine]) -> None:
+    """The clock moves last, so that no worker's events are late by another's clock."""
+    for source in sources:
+        target.counts.update(source.counts)
+        _add_cells(target, source)
+        _redo_join(target, source)
+        target.add_arrivals(source.store.query("SELECT start, count FROM label_arrivals"))
+        for origin in _origins(source):
+            target.records.put("origin", origin, True)
+        for name, position in source.records.items("position"):
+            if target.records.get("position", name) is None:
+                target.records.put("position", name, position)
+        for column, known in zip(source.settings.by, source.catalog.slices, strict=True):
+            if OTHER_SLICE in known.codes:
+                target.catalog.warnings.append(
+                    f"{column!r} had over max_slices values in {_name(source)}, so some of its "
+                    f"slices lack the events that were pooled there in {OTHER_SLICE!r}."
+                )
+    for source in sources:
+        target.clock.pending = max(target.clock.pending, source.clock.pending)
+        if source.clock.now != MISSING:
+            target.clock.move(source.clock.now)
+        target.clock.seal(source.clock.sealed)
+
+
+def _add_cells(target: Engine, source: Engine) -> None:
+    for value in source.catalog.classes.values:
+        target.catalog.classes.code(value)
+    closed_until = max(target.clock.horizon, source.clock.horizon)
+    for bucket in source.shelf.buckets():
+        for (code, joined), part in source.shelf.parts(bucket.start):
+            if not joined or bucket.end <= closed_until:
+                series = target.catalog.code_of(source.catalog.series_of(code))
+                # Under the start of a rolled-up bucket, retention finds it and widens it again.
+                end = target.clock.grid.bucket(bucket.start)[1]
+                target.shelf.cell(bucket.start, end, (series, False)).merge(part)
+                target.shelf.grew(part.nbytes())
+
+
+def _redo_join(target: Engine, source: Engine) -> None:
+    for events, hashes, ends in source.join.open_events():
+        events = target.catalog.adopt(events)
+        predicted, labelled = events.predicted, events.labelled
+        still_open = ends > target.clock.horizon
+        target.join.lapse(events.take(~still_open & predicted & ~labelled))
+        target.counts.subtract(
+            {
+                "joined": int((still_open & predicted & labelled).sum()),
+                "waiting": int((still_open & predicted & ~labelled).sum()),
+                "unmatched": int((still_open & ~predicted & labelled).sum()),
+            }
+        )
+        target.join.add(events.take(still_open), hashes[still_open], now_micros())
+
+
+def _origins(engine: Engine) -> set[str]:
+    own = engine.name_origin()
+    return {origin for origin, _ in engine.records.items("origin")} | ({own} if own else set())
+
+
+def _name(engine: Engine) -> str:
+    return "the other monitor" if engine.store.path is None else engine.store.name

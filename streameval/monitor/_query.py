@@ -1,0 +1,187 @@
+"""Answers a query for rows, a block of spans at a time, and remembers the answers."""
+
+from __future__ import annotations
+
+import json
+from bisect import bisect_left
+from collections import OrderedDict
+from collections.abc import Iterator
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+from streameval.monitor._catalog import Names, Series, name_set
+from streameval.monitor._cell import Cell
+from streameval.monitor._engine import Engine
+from streameval.monitor._history import Cells, History
+from streameval.monitor._rows import Formulas, Row
+from streameval.monitor._shelf import Bucket
+from streameval.monitor._spans import Span, plan_spans
+
+_CELLS_AT_ONCE = 256
+_ROWS_AT_ONCE = 200_000
+_ROWS_KEPT = 150_000
+
+
+class Question(NamedTuple):
+    window: Any = None
+    every: Any = None
+    since: Any = None
+    until: Any = None
+    metric: Any = None
+    model: Names = None
+    by: Names = None
+    slice: Names = None
+
+
+class RowCache:
+    """The rows of the spans last asked for, good for as long as their buckets' stamps hold."""
+
+    def __init__(self) -> None:
+        self._entries: OrderedDict[object, tuple[int, list[Row]]] = OrderedDict()
+        self._size = 0
+
+    def get(self, key: object, stamp: int) -> list[Row] | None:
+        entry = self._entries.get(key)
+        if entry is None or entry[0] != stamp:
+            return None
+        self._entries.move_to_end(key)
+        return entry[1]
+
+    def has_room(self, rows: int) -> bool:
+        return self._size + 1 + rows <= _ROWS_KEPT
+
+    def put(self, key: object, stamp: int, rows: list[Row]) -> None:
+        if key in self._entries:
+            self._size -= 1 + len(self._entries.pop(key)[1])
+        self._entries[key] = stamp, rows
+        self._size += 1 + len(rows)
+        while self._size > _ROWS_KEPT:
+            self._size -= 1 + len(self._entries.popitem(last=False)[1][1])
+
+
+class Query:
+    """Make it while reading. It can be iterated later: each block takes the lock anew."""
+
+    def __init__(
+        self, engine: Engine, history: History, question: Question, cache: RowCache | None
+    ) -> None:
+        self._engine = engine
+        self._history = history
+        self._formulas = Formulas(engine.settings, engine.layout, question.metric, history.distance)
+        filters = [
+            None if names is None else sorted(names) for names in map(name_set, question[5:])
+        ]
+        self._codes = engine.catalog.select(*filters)
+        self._detailed_since = engine.retention.detailed_since(engine.clock.now)
+        self._buckets, self._spans = plan_spans(history, self._detailed_since, *question[:4])
+        self._stamps = [0, *accumulate(hash(bucket) for bucket in self._buckets)]
+        self._cache = None if self._formulas.distances else cache  # those follow the reference
+        # A series that is new since an answer was kept can only be in buckets with new stamps.
+        self._key = json.dumps([self._formulas.key, filters])
+
+    def __iter__(self) -> Iterator[Row]:
+        for rows, status in self.by_span():
+            yield from [{**row, "status": status} for row in rows]
+
+    def by_span(self) -> Iterator[tuple[list[Row], str]]:
+        """Each span's rows and status. While the cache holds the rows, they are the same list."""
+        at = 0
+        while at < len(self._spans):
+            with self._history.reading():
+                answers = self._answer_from(at)
+                horizon = self._engine.clock.horizon
+            for rows in answers:
+                yield rows, "final" if self._spans[at].end <= horizon else "provisional"
+                at += 1
+
+    def answer_early(self, start: int, cells: dict[Series, Cell]) -> list[Row]:
+        """Keep a bucket's rows, given all its cells. Only for a question with no arguments."""
+        at = bisect_left(self._spans, start, key=lambda span: span.start)
+        size = len(cells) * len(self._formulas.key)
+        if self._cache is None or not self._cache.has_room(size):
+            return []
+        span = self._spans[at]
+        edges = self._history.grid.show(span.start), self._history.grid.show(span.end)
+        rows = [row for item in cells.items() for row in self._formulas.rows(*edges, *item)]
+        self._cache.put((self._key, span.start, span.end), self._stamp(span), rows)
+        return rows
+
+    def _answer_from(self, at: int) -> list[list[Row]]:
+        """The rows of one or more spans, the first being `at`."""
+        answers: list[list[Row]] = []
+        while at + len(answers) < len(self._spans):
+            kept = self._kept(self._spans[at + len(answers)])
+            if kept is None:
+                break
+            answers.append(kept)
+        if answers:
+            return answers
+        now_detailed = self._engine.retention.detailed_since(self._engine.clock.now)
+        if now_detailed != self._detailed_since and self._spans[at].start < now_detailed:
+            raise RuntimeError("old buckets were rolled up while their rows were read. Ask again.")
+        block = self._block(at)
+        answers = self._compute(block)
+        if self._cache is not None:
+            for span, rows in zip(block, answers, strict=True):
+                self._cache.put((self._key, span.start, span.end), self._stamp(span), rows)
+        return answers
+
+    def _kept(self, span: Span) -> list[Row] | None:
+        if self._cache is None:
+            return None
+        return self._cache.get((self._key, span.start, span.end), self._stamp(span))
+
+    def _stamp(self, span: Span) -> int:
+        return self._stamps[span.last] - self._stamps[span.first]
+
+    def _block(self, at: int) -> list[Span]:
+        """Consecutive spans that all overlap the first."""
+        rows_a_span = max(1, len(self._codes) * len(self._formulas.key))
+        block = [self._spans[at]]
+        for span in self._spans[at + 1 : at + min(_CELLS_AT_ONCE, _ROWS_AT_ONCE // rows_a_span)]:
+            if span.first >= block[0].last or self._kept(span) is not None:
+                break
+            block.append(span)
+        return block
+
+    def _compute(self, block: list[Span]) -> list[list[Row]]:
+        answers: list[list[Row]] = [[] for _ in block]
+        show, catalog = self._history.grid.show, self._engine.catalog
+        edges = [(show(span.start), show(span.end)) for span in block]
+        step = max(1, _CELLS_AT_ONCE // len(block))
+        for at in range(0, len(self._codes), step):
+            codes = self._codes[at : at + step]
+            windows = _windows(self._history, self._buckets, block, codes)
+            for rows, (start, end), cells in zip(answers, edges, windows, strict=True):
+                for code in codes:
+                    if code in cells:
+                        rows += self._formulas.rows(
+                            start, end, catalog.series_of(code), cells[code]
+                        )
+        return answers
+
+
+def _windows(
+    history: History, buckets: list[Bucket], block: list[Span], codes: list[int]
+) -> Iterator[Cells]:
+    """The cells of overlapping spans, at a few merges each however long they are.
+
+    Each is the part before the first span's end, built up backwards, plus the part after it.
+    """
+    pivot = reached = block[0].last
+    tails: list[Cells] = []
+    for span in reversed(block):
+        tail = {code: cell.copy() for code, cell in tails[-1].items()} if tails else {}
+        tails.append(history.gather(tail, buckets[span.first : reached], codes))
+        reached = span.first
+    head: Cells = {}
+    for span in block:
+        history.gather(head, buckets[pivot : span.last], codes)
+        pivot = span.last
+        cells = tails.pop()
+        for code, cell in head.items():
+            if code in cells:
+                cells[code].merge(cell)
+            else:
+                cells[code] = cell
+        yield cells

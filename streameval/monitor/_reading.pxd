@@ -1,0 +1,19 @@
+cimport cython
+from streameval.accumulators._binary cimport Binary
+from streameval.accumulators._event cimport Event
+from streameval.accumulators._state cimport State
+
+
+@cython.final
+cdef class Reading:
+    cdef readonly Event label_event, value_event
+    cdef readonly object truth, predicted
+    cdef readonly double weight
+    cdef readonly bint has_label, has_scalar, has_class_scores, positive, flagged
+    cdef object layout
+    cdef State label_judge, scalar_judge, class_judge
+    cdef Binary sides
+    cdef bint regression, always_binary
+    cdef double threshold
+    cpdef int read(self, object y_true, object y_pred, object prediction, object w) except -1
+    cdef int read_scores(self, object y_true, object w) except -1

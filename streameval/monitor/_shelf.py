@@ -1,0 +1,211 @@
+"""Where cells are kept: recent changes in memory, everything before them in the store.
+
+A cell is the merge of its parts. Writing appends a part and reads nothing, so a log in any order
+takes linear time. Events that came through the label join have parts of their own, which lets
+a merge of monitors redo the join for the buckets that are still open.
+"""
+
+from __future__ import annotations
+
+import json
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count, groupby
+from typing import NamedTuple
+
+from streameval._time import MISSING
+from streameval.monitor._cell import Cell
+from streameval.monitor._clock import NEVER
+from streameval.monitor._layout import Layout
+from streameval.monitor._store import Store
+
+MEMORY_CAP = 96 << 20
+_FAN_IN = 16  # this many writes to a bucket are merged into one part, and so on upwards
+_TOP_LEVEL = 64
+_BYTES_A_CELL = 1_000  # the Python objects around a cell's accumulators
+_serials = count()
+
+Key = tuple[int, bool]  # a series, and whether the events were joined
+
+
+class Bucket(NamedTuple):
+    start: int
+    end: int
+    stamp: int  # changes whenever the content does
+
+
+class _Hot:
+    def __init__(self, end: int) -> None:
+        self.end = end
+        self.serial = next(_serials)  # so that a stamp never comes back, even after a rollback
+        self.cells: dict[Key, Cell] = {}
+        self.whole: set[Key] = set()  # the cells with no part left in the store
+
+
+class Shelf:
+    def __init__(self, store: Store, layout: Layout) -> None:
+        self._store = store
+        self._layout = layout
+        self._hot: dict[int, _Hot] = {}
+        self._bytes = 0  # an estimate, checked when it passes the cap
+        self.generation = 0  # cells handed out in an earlier generation must not be changed
+
+    def cell(self, start: int, end: int, key: Key) -> Cell:
+        """The part of a cell that takes new events."""
+        hot = self._hot.get(start)
+        if hot is None:
+            hot = self._hot[start] = _Hot(end)
+        cell = hot.cells.get(key)
+        if cell is None:
+            cell = hot.cells[key] = self._layout.new_cell()
+            self._bytes += 8 * _BYTES_A_CELL
+        return cell
+
+    def whole_cell(self, start: int, end: int, key: Key) -> Cell:
+        """As `cell`, with the stored parts moved in, so that any event can be taken out."""
+        cell = self.cell(start, end, key)
+        if key in self._hot[start].whole:
+            return cell
+        self._hot[start].whole.add(key)
+        where = "FROM parts WHERE start = ? AND series = ? AND joined = ?"
+        parts = self._store.query(f"SELECT data {where}", start, *key)
+        if parts:
+            cell.merge(self._merged(data for (data,) in parts))
+            self._store.query(f"DELETE {where}", start, *key)
+            self._bytes += cell.nbytes()
+        return cell
+
+    def grew(self, nbytes: int) -> None:
+        """Note about how much was added to cells, and spill if that may pass the cap."""
+        self._bytes += nbytes
+        if self._bytes > MEMORY_CAP:
+            self._bytes = sum(
+                cell.nbytes() + _BYTES_A_CELL
+                for hot in self._hot.values()
+                for cell in hot.cells.values()
+            )
+            if self._bytes > MEMORY_CAP * 2 // 3:
+                self.spill()
+
+    def spill(self) -> None:
+        self.generation += 1
+        self._bytes = 0
+        for start in sorted(self._hot):
+            hot = self._hot.pop(start)
+            self._write(start, 0, hot.cells.items())
+            writes = self._note_write(start, hot.end, 0)
+            level = 0
+            while writes % _FAN_IN ** (level + 1) == 0:
+                level += 1
+            if level:
+                self._compact(start, level)
+
+    def oldest_hot(self) -> int:
+        return min(self._hot, default=NEVER)
+
+    def buckets(self, since: int = MISSING, until: int = NEVER) -> list[Bucket]:
+        """The buckets that hold events and overlap the range, ascending."""
+        found = {
+            start: Bucket(start, end, revision)
+            for start, end, revision in self._store.query(
+                "SELECT start, stop, revision FROM buckets WHERE stop > ?1 AND start < ?2 AND "
+                "start >= coalesce((SELECT max(start) FROM buckets WHERE start <= ?1), ?1)",
+                since,
+                until,
+            )
+        }
+        for start, hot in self._hot.items():
+            if hot.end > since and start < until:
+                changes = sum(cell.changes for cell in hot.cells.values())
+                found[start] = Bucket(start, hot.end, hash((hot.serial, changes)))
+        return sorted(found.values())
+
+    def parts(self, start: int, series: Sequence[int] | None = None) -> Iterator[tuple[Key, Cell]]:
+        """The parts of a bucket's cells, as copies."""
+        sql = "SELECT series, joined, data FROM parts WHERE start = ?"
+        if series is None:
+            stored = self._store.stream(sql, start)
+        else:
+            sql += " AND series IN (SELECT value FROM json_each(?))"
+            stored = self._store.stream(sql, start, json.dumps(series))
+        for code, joined, data in stored:
+            yield (code, bool(joined)), self._load(data)
+        if start in self._hot:
+            cells = self._hot[start].cells
+            keys = cells if series is None else [(s, j) for s in series for j in (False, True)]
+            yield from [(key, cells[key].copy()) for key in keys if key in cells]
+
+    def tidy(self, since: int, until: int) -> None:
+        """Leave one stored part a cell in the buckets that end in a range."""
+        for bucket in self.buckets(since, until):
+            self._compact(bucket.start, _TOP_LEVEL)
+
+    def below_tier(self, tier: int, before: int) -> list[int]:
+        """The starts of the stored buckets that retention has yet to bring up to a tier."""
+        found = self._store.query(
+            "SELECT start FROM buckets WHERE tier IN (SELECT value FROM json_each(?)) "
+            "AND start < ? ORDER BY start",
+            json.dumps(list(range(tier))),
+            before,
+        )
+        return [start for (start,) in found]
+
+    def roll_up(self, start: int, end: int, tier: int) -> None:
+        """Make one bucket of all the stored ones in a range."""
+        inside = "WHERE start > ?1 AND start < ?2"
+        self._store.query(f"UPDATE parts SET start = ?1 {inside}", start, end)
+        self._store.query(f"DELETE FROM buckets {inside}", start, end)
+        self._note_write(start, end, tier)
+        self._compact(start, _TOP_LEVEL)
+
+    def drop(self, before: int) -> None:
+        for table in ("parts", "buckets", "label_arrivals"):
+            self._store.query(f"DELETE FROM {table} WHERE start < ?", before)
+
+    def _note_write(self, start: int, end: int, tier: int) -> int:
+        self._store.query(
+            "INSERT INTO buckets VALUES (?1, ?2, ?3, 1, ?4) ON CONFLICT (start) DO UPDATE SET "
+            "stop = max(stop, ?2), tier = ?3, writes = writes + 1, "
+            "revision = max(revision + 1, ?4)",
+            start,
+            end,
+            tier,
+            time.time_ns(),
+        )
+        return int(self._store.query("SELECT writes FROM buckets WHERE start = ?", start)[0][0])
+
+    def _write(self, start: int, level: int, cells: Iterable[tuple[Key, Cell]]) -> None:
+        self._store.run_many(
+            "INSERT INTO parts VALUES (NULL, ?, ?, ?, ?, ?)",
+            ((start, *key, level, self._store.seal(cell.dump())) for key, cell in cells),
+        )
+
+    def _compact(self, start: int, level: int) -> None:
+        """Merge each cell's parts below a level into one of that level."""
+        found = self._store.query(
+            "SELECT series, joined, id FROM parts WHERE start = ? AND level < ? "
+            "ORDER BY series, joined",
+            start,
+            level + (level == _TOP_LEVEL),
+        )
+        for key, group in groupby(found, key=lambda part: part[:2]):
+            ids = [part[2] for part in group]
+            if len(ids) > 1:
+                where = "FROM parts WHERE id IN (SELECT value FROM json_each(?))"
+                parts = self._store.stream(f"SELECT data {where}", json.dumps(ids))
+                cell = self._merged(data for (data,) in parts)
+                self._store.query(f"DELETE {where}", json.dumps(ids))
+                self._write(start, level, [(key, cell)])
+
+    def _merged(self, parts: Iterator[bytes]) -> Cell:
+        cell = self._load(next(parts))
+        for data in parts:
+            cell.merge(self._load(data))
+        return cell
+
+    def _load(self, sealed: bytes) -> Cell:
+        data = self._store.unseal(sealed)
+        try:
+            return self._layout.load(data)
+        except ValueError as error:
+            raise self._store.damaged(error) from error

@@ -1,0 +1,220 @@
+"""Adds batches of events to their cells."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streameval.accumulators._batch import Coded, take
+from streameval.accumulators._columns import value_at
+from streameval.monitor._catalog import Catalog
+from streameval.monitor._cell import Cell
+from streameval.monitor._events import SCALAR, Events, Floats, Integers, Mask, Refusal
+from streameval.monitor._grid import Grid
+from streameval.monitor._layout import Layout
+from streameval.monitor._outcomes import Inputs, Prepared, prepare, split_inputs, try_prepare
+from streameval.monitor._reading import Reading
+from streameval.monitor._shelf import Shelf
+
+_CELLS_AT_ONCE = 1_024  # between checks of the memory cap
+_BYTES_AN_EVENT = 80  # for each score that it adds to a cell
+
+
+class _Groups(NamedTuple):
+    """Rows in the order of their cells; cell n has order[bounds[n]:bounds[n + 1]]."""
+
+    order: Integers
+    bounds: Integers
+    places: list[tuple[int, int, int]]  # each cell's start, end and series
+
+
+class Tally:
+    def __init__(self, layout: Layout, catalog: Catalog, shelf: Shelf, grid: Grid) -> None:
+        self._layout = layout
+        self._catalog = catalog
+        self._shelf = shelf
+        self._grid = grid
+        self.observer: Callable[[str, Any, Any, int], None] | None = None  # of each outcome
+
+    def add(
+        self,
+        events: Events,
+        prepared: list[Prepared] | None,
+        positions: Integers,
+        predictions: Mask,
+        outcomes: Mask,
+        *,
+        joined: bool,
+    ) -> None:
+        """Count the rows in `predictions` as predictions, and those in `outcomes` as outcomes."""
+        counted = predictions | outcomes
+        if events.weight is not None:
+            counted &= events.weight != 0
+        if not counted.any():
+            return
+        for part in prepare(self._layout, events) if prepared is None else prepared:
+            chosen = np.flatnonzero(counted[part.inputs.rows])
+            rows = part.inputs.rows[chosen]
+            slices = [codes[rows] for codes in events.slices]
+            as_prediction, as_outcome = predictions[rows], outcomes[rows]
+            if self.observer is not None:
+                _observe(self.observer, part.inputs, chosen[as_outcome], positions)
+            for groups in self._group(part.inputs.model, positions[rows], slices):
+                order = chosen[groups.order]
+                summaries = self._summaries(part.inputs, order, groups, as_prediction[groups.order])
+                results = self._results(part, order, groups, as_outcome[groups.order])
+                self._fill(groups, joined, summaries, results, part.inputs)
+
+    def add_predictions(self, events: Events, *, joined: bool) -> None:
+        every = np.ones(len(events), dtype=np.bool_)
+        unchecked = [Prepared(inputs, (), None) for inputs in split_inputs(self._layout, events)]
+        self.add(events, unchecked, events.time, every, ~every, joined=joined)
+
+    def add_outcomes(self, events: Events, *, joined: bool) -> None:
+        every = np.ones(len(events), dtype=np.bool_)
+        self.add(events, None, events.time, ~every, every, joined=joined)
+
+    def correct(self, events: Events, earlier: Floats) -> None:
+        """Give joined outcomes the labels that they have now, in place of the `earlier` ones."""
+        new, old = Reading(self._layout), Reading(self._layout)
+        for inputs in split_inputs(self._layout, events):
+            old_truths = events.decode(earlier[inputs.rows]).tolist()
+            for at, row in enumerate(inputs.rows.tolist()):
+                label, scalar, scores = (
+                    None if column is None else value_at(column, at) for column in inputs.channels
+                )
+                y_pred = next(value for value in (scalar, scores, label) if value is not None)
+                weight = 1.0 if inputs.weight is None else inputs.weight[at]
+                new.read(value_at(inputs.truth, at), y_pred, label, weight)
+                old.read(old_truths[at], y_pred, label, weight)
+                for cell in self._whole_cells(events, row, inputs.model):
+                    # In this order a histogram's bin is never empty, so it keeps what it knows.
+                    cell.add_outcome(new)
+                    cell.remove_outcome(old)
+                self._shelf.grew(0)
+
+    def as_negatives(self, events: Events) -> Events:
+        code = self._catalog.class_code(self._layout.negative(self._catalog.classes.values))
+        return replace(events, truth=np.full(len(events), code), texts=self._catalog.texts)
+
+    def pair_refusals(self, events: Events) -> list[Refusal]:
+        return try_prepare(self._layout, events, {}, first_only=False)[1]
+
+    def _whole_cells(self, events: Events, row: int, model: str) -> list[Cell]:
+        start, end = self._grid.bucket(int(events.time[row]))
+        slices = [(-1, 0), *enumerate(int(codes[row]) for codes in events.slices)]
+        series = [self._catalog.series_code(model, *place) for place in slices]
+        return [self._shelf.whole_cell(start, end, (code, True)) for code in series]
+
+    def _group(self, model: str, positions: Integers, slices: list[Integers]) -> Iterator[_Groups]:
+        """The rows by bucket; then by bucket and slice, for each slice column."""
+        if not len(positions):
+            return
+        starts, ends = self._grid.buckets(positions)
+        shortest = int((ends - starts).min())  # so that two buckets never share a key
+        by_start = _ascending((starts - starts.min()) // shortest)
+        bounds = _bounds(starts[by_start])
+        bucket_of_row = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
+        for column, codes in [(-1, None), *enumerate(slices)]:
+            order, slice_codes = by_start, np.zeros(len(bounds) - 1, dtype=np.int64)
+            if codes is not None:
+                keys = bucket_of_row * (int(codes.max()) + 1) + codes[by_start]
+                within = _ascending(keys)
+                order, bounds = by_start[within], _bounds(keys[within])
+                slice_codes = codes[order[bounds[:-1]]]
+            firsts = order[bounds[:-1]]
+            series = self._catalog.series_code(model, column) + slice_codes
+            edges = starts[firsts].tolist(), ends[firsts].tolist()
+            yield _Groups(order, bounds, list(zip(*edges, series.tolist(), strict=True)))
+
+    def _summaries(self, inputs: Inputs, order: Integers, groups: _Groups, wanted: Mask) -> Any:
+        """For each cell, the arguments of `add_predictions`; None where it has nothing to add."""
+        order, bounds = _narrow(order, groups.bounds, wanted)
+        scalars = None if inputs.channels[SCALAR] is None else inputs.channels[SCALAR][order]
+        over = None
+        if scalars is not None and self._layout.threshold is not None:
+            over = scalars >= self._layout.threshold
+        classes = _class_counts(inputs.predicted_classes(), order, bounds)
+        negative = np.zeros(len(order), dtype=np.uint8)
+        for n, ((a, b), flagged) in enumerate(
+            zip(_pairs(bounds), _sums(over, bounds), strict=True)
+        ):
+            scores = None if scalars is None else (negative[a:b], scalars[a:b], None)
+            yield (b - a, flagged, scores, classes.get(n, ())) if b > a else None
+
+    def _results(self, part: Prepared, order: Integers, groups: _Groups, wanted: Mask) -> Any:
+        """For each cell, the arguments of `add_outcomes`; None where it has nothing to add."""
+        order, bounds = _narrow(order, groups.bounds, wanted)
+        channels = take(part.channels, order)
+        positives = _sums(None if part.positive is None else part.positive[order], bounds)
+        for (a, b), positive in zip(_pairs(bounds), positives, strict=True):
+            yield (b - a, positive, take(channels, slice(a, b))) if b > a else None
+
+    def _fill(
+        self, groups: _Groups, joined: bool, summaries: Any, results: Any, inputs: Inputs
+    ) -> None:
+        scores = inputs.channels[-1]
+        row_bytes = _BYTES_AN_EVENT * (2 if scores is None else len(scores.classes))
+        cell_of, noted = self._shelf.cell, 0
+        cells = zip(groups.places, summaries, results, strict=True)
+        for n, ((start, end, series), summary, result) in enumerate(cells, 1):
+            cell = cell_of(start, end, (series, joined))
+            if summary:
+                cell.add_predictions(*summary)
+            if result:
+                cell.add_outcomes(*result)
+            if n % _CELLS_AT_ONCE == 0 or n == len(groups.places):
+                self._shelf.grew(row_bytes * int(groups.bounds[n] - groups.bounds[noted]))
+                noted = n
+
+
+def _observe(observer: Any, inputs: Inputs, chosen: Integers, positions: Integers) -> None:
+    """Tell of some of a model's outcomes one by one, in the order of their times."""
+    label, scalar, scores = inputs.channels
+    predicted = next(column for column in (scalar, scores, label) if column is not None)
+    times = positions[inputs.rows]
+    for at in chosen[np.argsort(times[chosen], kind="stable")].tolist():
+        observer(inputs.model, value_at(inputs.truth, at), value_at(predicted, at), int(times[at]))
+
+
+def _ascending(keys: Integers) -> Integers:
+    """A stable order; numpy sorts 16-bit keys by counting."""
+    return np.argsort(keys.astype(np.uint16) if keys.max() < 1 << 16 else keys, kind="stable")
+
+
+def _bounds(ordered: Integers) -> Integers:
+    return np.concatenate([[0], np.flatnonzero(ordered[1:] != ordered[:-1]) + 1, [len(ordered)]])
+
+
+def _narrow(order: Integers, bounds: Integers, wanted: Mask) -> tuple[Integers, Integers]:
+    if wanted.all():
+        return order, bounds
+    kept = np.flatnonzero(wanted)
+    return order[kept], kept.searchsorted(bounds)
+
+
+def _pairs(bounds: Integers) -> Iterator[tuple[int, int]]:
+    return pairwise(bounds.tolist())
+
+
+def _sums(flags: Mask | None, bounds: Integers) -> list[int]:
+    if flags is None:
+        return [0] * (len(bounds) - 1)
+    sums: list[int] = np.diff(np.flatnonzero(flags).searchsorted(bounds)).tolist()
+    return sums
+
+
+def _class_counts(predicted: Coded | None, order: Integers, bounds: Integers) -> dict[int, Any]:
+    """For the number of each cell, pairs of a class and how often it was predicted there."""
+    counts: dict[int, Any] = {}
+    if predicted is not None:
+        cell_of_row = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
+        width = len(predicted.classes)
+        keys, sizes = np.unique(cell_of_row * width + predicted.codes[order], return_counts=True)
+        for key, size in zip(keys.tolist(), sizes.tolist(), strict=True):
+            counts.setdefault(key // width, []).append((predicted.classes[key % width], size))
+    return counts

@@ -1,0 +1,85 @@
+"""The buckets that rules have not seen yet, in order."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from streameval._time import DAY, HOUR, to_wall, zone
+from streameval.monitor._history import History
+
+_MONDAY = -3 * DAY  # the one before the epoch
+# A longer silence is cut short, so that one stray date does not cost half a million steps.
+_LONGEST_SILENCE = 400
+
+
+class Bucket(NamedTuple):
+    start: int
+    end: int
+    length: int  # as set, whatever a change of the clocks has done to it
+    hour: int  # of its middle: local hours from a Monday midnight
+    empty: bool
+    whole: bool  # not cut short, or left empty, by the end of the log
+    labels_arrived: int
+    known: dict[tuple[Any, ...], float] | None = None  # values at hand, by metric and series
+
+
+@dataclass
+class Stage:
+    """How far the rules of one kind have read: those for ended buckets, or for final ones."""
+
+    until: int | None = None
+    progress: int = 0  # towards the end of a reference: buckets with events, or time
+    silence: int = 0  # empty buckets in a row
+
+    def owes(self, bucket: Bucket, limit: int | None) -> bool:
+        unread = self.until is None or bucket.end > self.until
+        return unread and limit is not None and bucket.end <= limit
+
+    def pass_over(self, bucket: Bucket, by_time: bool) -> tuple[int, int]:
+        """Move to the end of a bucket; return the progress before and after it."""
+        before = self.progress
+        self.until = bucket.end
+        self.silence = self.silence + 1 if bucket.empty else 0
+        self.progress += bucket.length if by_time else not bucket.empty
+        return before, self.progress
+
+
+def unread_buckets(
+    history: History,
+    after: int | None,
+    until: int,
+    silence: int,
+    learning: Callable[[], bool],
+    log_end: int | None,
+) -> Iterator[Bucket]:
+    """Buckets between two edges, with the empty ones that follow `silence` others.
+
+    While `learning`, a long gap is left out: it is no part of what is normal.
+    """
+    settings = history.settings
+    grid, tz = history.grid, zone(settings.timezone)
+    arrivals = history.label_arrivals(after, until) if settings.label_wait is not None else {}
+
+    def described(start: int, end: int, empty: bool) -> Bucket:
+        hour = (to_wall((start + end) // 2, tz) - _MONDAY) // HOUR if settings.every else 0
+        whole = log_end is None or end < log_end
+        return Bucket(start, end, settings.every or 0, hour, empty, whole, arrivals.get(start, 0))
+
+    def gap(start: int | None, end: int, room: int) -> Iterator[Bucket]:
+        if not settings.every or start is None:
+            return
+        if end - start > _LONGEST_SILENCE * settings.every and learning():
+            return
+        for _ in range(room):
+            if start >= end:
+                return
+            edges = grid.bucket(start)
+            yield described(*edges, True)
+            start = edges[1]
+
+    for start, end in history.buckets(after, until):
+        if (start, end) == grid.bucket(start):  # not one that retention has rolled up
+            yield from gap(after, start, _LONGEST_SILENCE - silence)
+            yield described(start, end, False)
+        after, silence = end, 0
+    yield from gap(after, until, _LONGEST_SILENCE - silence)

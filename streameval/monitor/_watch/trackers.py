@@ -1,0 +1,140 @@
+"""Every rule's tracker for every series, and how they share the false-alarm budget."""
+
+import json
+from collections.abc import Iterator
+
+from streameval.alerts._detector import Change
+from streameval.monitor._catalog import Series
+from streameval.monitor._cell import Cell
+from streameval.monitor._records import Records
+from streameval.monitor._watch.buckets import Bucket
+from streameval.monitor._watch.metric_rules import LimitRule
+from streameval.monitor._watch.rule import Context, Rule
+from streameval.monitor._watch.tracker import ChangeTracker, LimitTracker, Tracker
+
+ALL_MODELS = ""  # in place of a model's name, for rules that do not tell models apart
+
+# Shares of the budget: on all traffic, the first metric, the other metrics and the warnings; and
+# everything by slice. The rest is a reserve for traffic that is less tidy than its model.
+_HEADLINE, _METRICS, _WARNINGS, _SLICES = range(4)
+_SHARES = (0.3, 0.2, 0.15, 0.15)
+
+
+def source_of(rule: Rule, series: Series) -> str:
+    return json.dumps([rule.key, *series])
+
+
+class Trackers:
+    def __init__(self, context: Context, rules: list[Rule]) -> None:
+        every = context.settings.every
+        self.rules = rules
+        self.of: dict[Rule, dict[Series, Tracker]] = {rule: {} for rule in rules}
+        self._season = context.alerts.season if every else "none"
+        self._risk = context.alerts.risk_per_bucket(every)
+        self._length, _ = context.alerts.reference_length(every)
+        self._headline = next((rule for rule in rules if rule.judges_quality), None)
+        self._sharing = [0] * len(_SHARES)
+        self._unsaved: set[Tracker] = set()
+
+    def __iter__(self) -> Iterator[Tracker]:
+        return (tracker for trackers in self.of.values() for tracker in trackers.values())
+
+    def feed(
+        self,
+        rule: Rule,
+        cells: dict[Series, Cell],
+        bucket: Bucket,
+        age: int,
+        progress: tuple[int, int],
+    ) -> list[tuple[Tracker, Change | None]]:
+        """Judge a bucket; return the trackers that are, or just were, in alarm.
+
+        `progress` is the monitor's, before and after the bucket.
+        """
+        if rule.sees_silence and not bucket.whole:
+            return []
+        trackers = self.of[rule]
+        before, after = progress
+        samples: dict[Series, Cell | None] = dict(_cells_for(rule, cells))
+        for series, cell in samples.items():
+            if series not in trackers and rule.begins(cell, bucket, age):
+                # A series that missed most of the reference period gets one of its own.
+                self.start(
+                    rule, series, self._length + (before if 2 * before > self._length else 0)
+                )
+        if rule.sees_silence:
+            samples = dict.fromkeys(trackers) | samples
+        whole, part = (
+            self._risk * _SHARES[group] / max(self._sharing[group], 1)
+            for group in (self._group(rule), _SLICES)
+        )
+        known = bucket.known if rule.judges_quality else None
+        alarmed = []
+        for series, cell in samples.items():
+            tracker = trackers.get(series)
+            if tracker is None:
+                continue
+            if tracker.learning:
+                tracker.reach(before)
+            sample = rule.sample(cell, bucket)
+            if known and sample is not None:
+                sample.value = known.get((rule.name, *series))
+            change = tracker.add(sample, bucket, part if series.by else whole)
+            if tracker.learning:
+                tracker.reach(after)
+            if change or tracker.finding:
+                alarmed.append((tracker, change))
+            self._unsaved.add(tracker)
+        return alarmed
+
+    def start(self, rule: Rule, series: Series, reference_end: int) -> Tracker:
+        """A new tracker, in place of any that the series had."""
+        tracker: Tracker
+        if isinstance(rule, LimitRule):
+            tracker = LimitTracker(rule, series)
+        else:
+            tracker = ChangeTracker(rule, series, self._season, reference_end)
+            if series not in self.of[rule]:
+                self._sharing[_SLICES if series.by else self._group(rule)] += 1
+        self._unsaved.discard(self.of[rule].get(series, tracker))
+        self.of[rule][series] = tracker
+        self._unsaved.add(tracker)
+        return tracker
+
+    def _group(self, rule: Rule) -> int:
+        if rule is self._headline:
+            return _HEADLINE
+        return _METRICS if rule.judges_quality else _WARNINGS
+
+    def start_over(self, tracker: Tracker, progress: int) -> None:
+        self.start(tracker.rule, tracker.series, progress + self._length)
+
+    def touch(self, tracker: Tracker) -> None:
+        self._unsaved.add(tracker)
+
+    def save(self, records: Records, space: str) -> None:
+        for tracker in self._unsaved:
+            records.put(space, source_of(tracker.rule, tracker.series), tracker.to_json())
+        self._unsaved.clear()
+
+    def load(self, records: Records, space: str, saved_there: bool = True) -> None:
+        rules = {rule.key: rule for rule in self.rules}
+        for source, saved in records.items(space):
+            key, *series = json.loads(source)
+            if key in rules:
+                self.start(rules[key], Series(*series), 0).restore(saved)
+        if saved_there:
+            self._unsaved.clear()
+
+
+def _cells_for(rule: Rule, cells: dict[Series, Cell]) -> dict[Series, Cell]:
+    if not rule.by_slice:
+        cells = {series: cell for series, cell in cells.items() if series.by is None}
+    if rule.by_model:
+        return cells
+    busiest: dict[Series, Cell] = {}
+    for series, cell in cells.items():
+        shared = Series(ALL_MODELS, series.by, series.slice)
+        if shared not in busiest or cell.n_predictions > busiest[shared].n_predictions:
+            busiest[shared] = cell
+    return busiest

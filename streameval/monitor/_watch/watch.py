@@ -1,0 +1,371 @@
+"""Feeds a monitor's buckets to its alert rules, each bucket once, and keeps their state."""
+
+import json
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
+from hashlib import sha256
+from typing import Any
+
+from streameval.alerts._settings import ANOTHER_LOG, AlertSettings
+from streameval.monitor._catalog import Series
+from streameval.monitor._cell import Cell
+from streameval.monitor._history import History
+from streameval.monitor._records import Records
+from streameval.monitor._rows import Row
+from streameval.monitor._store import StoreError
+from streameval.monitor._watch import references
+from streameval.monitor._watch.buckets import Bucket, Stage, unread_buckets
+from streameval.monitor._watch.event_rules import EventRules
+from streameval.monitor._watch.judge import Judge
+from streameval.monitor._watch.log import AlertLog, OnAlert
+from streameval.monitor._watch.rule import Context
+from streameval.monitor._watch.rules import rules_for
+from streameval.monitor._watch.trackers import Trackers, source_of
+from streameval.monitor._watch.wording import Wording
+
+FORMAT_VERSION = 1
+_WATCH = "watch"
+_TRACKERS = "alert_trackers"
+_SEED = "alert_seed"  # the trackers as another log left them, for when alerts are recomputed
+
+RowMaker = Callable[[int, dict[Series, Cell]], list[Row]]
+
+
+class Watch:
+    """The caller holds the monitor's lock, and calls `save` before each commit."""
+
+    _first: int | None  # where the first bucket starts
+    _reference_end: int | None
+    _unloaded: str | None  # where the trackers still are: listing alerts has no need of them
+    reads_an_export = False
+
+    def __init__(
+        self,
+        history: History,
+        records: Records,
+        settings: AlertSettings,
+        on_alert: OnAlert | None = None,
+        detectors: Mapping[str, Any] | None = None,
+    ) -> None:
+        self._history = history
+        self._records = records
+        self.settings = settings
+        self._context = Context(history.settings, settings, history.layout)
+        self._rules = rules_for(self._context)
+        self._length, self._by_time = settings.reference_length(history.settings.every)
+        settings.risk_per_bucket(history.settings.every)
+        self._wording = Wording(history.settings)
+        self._references = references.References(records)
+
+        saved = _stored_state(records)
+        self.log = AlertLog(records, history.grid)
+        self.log.on_alert = on_alert
+        self.events = EventRules(self._context, detectors or {}, self.log, self._wording)
+        self._begin()
+        self._accepted: list[list[Any]] = saved["accepted"] if saved else []
+        self._seed: str | None = saved["seed"] if saved else None  # another log's digest
+        if saved:
+            self._ended, self._final = (Stage(**stage) for stage in saved["stages"])
+            self._first, self._reference_end = saved["reference"]
+            self._unloaded = _TRACKERS
+            self._unsaved = False
+            if saved["settings"] != settings.to_json():
+                self._adopt_settings(saved["settings"])
+        else:
+            self.save()
+
+    def _adopt_settings(self, former: dict[str, Any]) -> None:
+        if self.settings.reference != ANOTHER_LOG:
+            self._seed = None
+        now = self.settings.to_json()
+        relearn = any(former[name] != now[name] for name in ("reference", "min_change", "season"))
+        if self._has_first_bucket():
+            self.recompute()
+        elif relearn:
+            if not self._seed:
+                warnings.warn(
+                    "the reference's buckets are no longer kept, so with these new alert settings "
+                    "the oldest that are have become the reference.",
+                    stacklevel=1,
+                )
+            self.recompute()
+        else:  # a new budget or new limits can do without the past
+            self._load()
+            self._unsaved = True
+            watched = {source_of(tracker.rule, tracker.series) for tracker in self._trackers}
+            for source, alert in list(self.log.open.items()):
+                if source not in watched and not alert.from_events:
+                    self.log.resolve(source, self._ended.until or 0)
+            self._records.clear(_TRACKERS)
+            for tracker in self._trackers:
+                self._trackers.touch(tracker)
+
+    def _has_first_bucket(self) -> bool:
+        """False once retention has rolled it up or dropped it."""
+        first, history = self._first, self._history
+        return first is None or history.buckets(first, first + 1) == [history.grid.bucket(first)]
+
+    def merged(self) -> None:
+        if self._has_first_bucket():
+            self.recompute()
+        else:
+            warnings.warn(
+                "the first buckets are no longer kept, so alerts were not recomputed. They go on "
+                "from the next bucket, against the same reference.",
+                stacklevel=1,
+            )
+
+    @staticmethod
+    def stored_settings(records: Records) -> dict[str, Any]:
+        return dict(_stored_state(records).get("settings", {}))
+
+    def require_reference(self) -> None:
+        if self.settings.reference == ANOTHER_LOG and not self._seed:
+            raise ValueError("reference='log' names no log. Give a monitor that has read it.")
+
+    def inherit(self, source: "Watch") -> None:
+        """Leave another watch's settings and reference log in the store, for the next watch."""
+        self.settings, self._seed, self._unsaved = source.settings, source._seed, True
+        self._accepted = list(source._accepted)
+        self.save()
+        for space in (_SEED, references.SPACE) if self._seed else ():
+            for key, value in source._records.items(space):
+                self._records.put(space, key, value)
+                if space == _SEED:
+                    self._records.put(_TRACKERS, key, value)
+
+    def _begin(self) -> None:
+        self._ended, self._final = Stage(), Stage()
+        self._first = self._reference_end = self._unloaded = None
+        self._trackers = Trackers(self._context, self._rules)
+        self._judge = Judge(self._trackers, self.log, self._wording)
+        self._unsaved = True
+
+    def _load(self) -> None:
+        if space := self._unloaded:
+            self._unloaded = None
+            self._trackers.load(self._records, space, saved_there=space == _TRACKERS)
+
+    def save(self) -> None:
+        if not self._unsaved:
+            return
+        self._load()
+        self._trackers.save(self._records, _TRACKERS)
+        state = {
+            "version": FORMAT_VERSION,
+            "settings": self.settings.to_json(),
+            "stages": [asdict(self._ended), asdict(self._final)],
+            "reference": [self._first, self._reference_end],
+            "accepted": self._accepted,
+            "seed": self._seed,
+        }
+        self._records.put(_WATCH, "state", state)
+        self._unsaved = False
+
+    def catch_up(self, rows_of: RowMaker | None = None) -> None:
+        """Judge the buckets that have ended or become final since the last call.
+
+        A caller who wants those buckets' rows too saves half the work by giving `rows_of`.
+        """
+        history = self._history
+        ended, final = history.ended_until, history.final_until
+        if ended is None:
+            return
+        if self._ended.until is not None and self._final.until is not None and final is not None:
+            # Between the two stages lie buckets that neither has any more to do with.
+            self._read(self._final.until, min(final, self._ended.until), ended, final, rows_of)
+            self._read(self._ended.until, ended, ended, final, rows_of)
+        else:
+            self._read(None, ended, ended, final, rows_of)
+
+    def _read(
+        self, after: int | None, until: int, ended: int, final: int | None, rows_of: RowMaker | None
+    ) -> None:
+        if after is not None and after >= until:
+            return
+        self._load()
+        self._unsaved = True
+        history = self._history
+        silence = self._ended.silence if after == self._ended.until else 0
+        for bucket in unread_buckets(history, after, until, silence, self._learning, self._end()):
+            stages = [
+                (stage, needs_final)
+                for stage, limit, needs_final in (
+                    (self._ended, ended, False),
+                    (self._final, final, True),
+                )
+                if stage.owes(bucket, limit)
+            ]
+            cells = {}
+            if stages and not bucket.empty:
+                cells = history.read(bucket.start, bucket.end)
+                if rows_of is not None:
+                    bucket = bucket._replace(known=_values(rows_of(bucket.start, cells)))
+            for stage, needs_final in stages:
+                self._judge_bucket(bucket, cells, stage, needs_final)
+        if self._first is not None:
+            self._ended.until = max(until, self._ended.until or until)
+            if final is not None:
+                self._final.until = max(min(until, final), self._final.until or self._first)
+
+    def _end(self) -> int | None:
+        """Where the log ends, if it is known to: silence from there on is no outage."""
+        if self.reads_an_export and (buckets := self._history.buckets()):
+            return buckets[-1][1]
+        return self._history.finished_at
+
+    def _learning(self) -> bool:
+        return self._reference_end is None and not self._seed
+
+    def _judge_bucket(
+        self, bucket: Bucket, cells: dict[Series, Cell], stage: Stage, needs_final: bool
+    ) -> None:
+        if self._first is None:
+            self._first = bucket.start
+        progress = stage.pass_over(bucket, self._by_time)
+        age = bucket.start - self._first
+        for rule in self._rules:
+            if rule.needs_final == needs_final:
+                alarmed = self._trackers.feed(rule, cells, bucket, age, progress)
+                self._judge.report(alarmed, bucket.end)
+        if not needs_final and self._learning() and stage.progress >= self._length:
+            self._reference_end = bucket.end
+            self._references.put(self._history.read(self._first, bucket.end))
+        for source, at, accepted_when_final in self._accepted:  # only met when recomputing
+            if accepted_when_final == needs_final and bucket.start < at <= bucket.end:
+                self.accept({source}, record=False)
+
+    def recompute(self) -> None:
+        """Judge all the buckets afresh."""
+        self.log.begin_recomputing()
+        self._records.clear(_TRACKERS)
+        self._begin()
+        if self._seed:
+            self._unloaded = _SEED
+        else:
+            self._references.clear()
+        self.catch_up()
+        self.log.end_recomputing(self._ended.until or 0)
+
+    def learn_from(self, other: History) -> None:
+        """Take the whole of another log as the reference."""
+        buckets = other.buckets()
+        if not buckets:
+            raise ValueError("the reference log has no events. Feed that monitor first.")
+        end = buckets[-1][1]
+        lessons = Trackers(self._context, self._rules)
+        for bucket in unread_buckets(other, None, end, 0, lambda: True, end):
+            cells = {} if bucket.empty else other.read(bucket.start, bucket.end)
+            for rule in self._rules:
+                if rule.kind == "change":
+                    lessons.feed(rule, cells, bucket, bucket.start - buckets[0][0], (0, 0))
+        for tracker in lessons:
+            tracker.reach(0, forced=True)
+        self._records.clear(_SEED)
+        lessons.save(self._records, _SEED)
+        self._references.clear()
+        self._references.put(other.read())
+        digest = sha256(json.dumps(self._records.items(_SEED)).encode()).hexdigest()
+        if digest != self._seed:
+            self._seed = digest
+            self.recompute()
+        if any(t.learning and t.rule.judges_quality and t.series.by is None for t in lessons):
+            warnings.warn(
+                "the reference log is too short to judge every metric by, so the first "
+                f"{self._length} buckets of this one will be added to it.",
+                stacklevel=2,
+            )
+
+    def alerts(self) -> list[dict[str, Any]]:
+        self.catch_up()
+        return self.log.shown()
+
+    def distance(self, name: str, series: Series, cell: Cell) -> float:
+        if self._learning():
+            self.catch_up()
+        return self._references.distance(name, series, cell)
+
+    def matching(self, wanted: Mapping[str, str | None]) -> set[str]:
+        """The sources of the open alerts with that metric, model, by and slice; None is any."""
+        self.catch_up()
+        names = [rule.name for rule in self._rules] + [a.metric for a in self.log.open.values()]
+        if wanted["metric"] is not None and wanted["metric"] not in names:
+            raise ValueError(
+                f"there are no alerts on {wanted['metric']!r}. This monitor watches: "
+                f"{', '.join(dict.fromkeys(names))}."
+            )
+        return {
+            source
+            for source, alert in self.log.open.items()
+            if all(value in (None, getattr(alert, name) or "") for name, value in wanted.items())
+        }
+
+    def accept(self, sources: set[str], record: bool = True) -> list[dict[str, Any]]:
+        self._load()
+        resolved = self.events.accept(sources, self._ended.until or 0)
+        for tracker in list(self._trackers):
+            source = source_of(tracker.rule, tracker.series) if tracker.finding else None
+            stage = self._final if tracker.rule.needs_final else self._ended
+            if source in sources and stage.until is not None:
+                accepted = self._judge.accept(tracker, stage.until, stage.progress)
+                resolved += accepted
+                if accepted and record:
+                    self._accepted.append([source, stage.until, tracker.rule.needs_final])
+                self._unsaved = True
+        return [self.log.show(alert) for alert in resolved]
+
+    def verdict(self) -> dict[str, Any]:
+        self.catch_up()
+        self._load()
+        unjudged, blind, slices = [], [], 0
+        for tracker in self._trackers:
+            rule, (model, by, slice) = tracker.rule, tracker.series
+            if rule.kind == "change" and (reason := tracker.why_unjudged()):
+                unjudged.append(
+                    {
+                        "model": model or None,
+                        "by": by,
+                        "slice": slice,
+                        "metric": rule.name,
+                        "reason": reason,
+                    }
+                )
+                if rule.judges_quality and by is None:
+                    blind.append((self._wording.subject(rule.name, model, None, None), reason))
+                slices += rule.judges_quality and by is not None
+        if not any(rule.judges_quality for rule in self._rules):
+            blind.append(("the model", "none of the metrics is a single number"))
+        alerts = list(self.log.open.values())
+        judged = self._final.until if self._final.progress else None
+        state, message = self._wording.verdict(alerts, blind, slices, judged)
+        show = self._history.grid.show
+        since = min((alert.since for alert in alerts), default=None)
+        start = None if self._seed else self._first
+        return {
+            "state": state,
+            "message": message,
+            "open": len(alerts),
+            "since": None if since is None else show(since),
+            "reference_start": None if start is None else show(start),
+            "reference_end": None if self._reference_end is None else show(self._reference_end),
+            "unjudged": unjudged,
+        }
+
+
+def _values(rows: list[Row]) -> dict[tuple[Any, ...], float]:
+    return {
+        (row["metric"], row["model"], row["by"], row["slice"]): row["value"]
+        for row in rows
+        if row["class"] is None
+    }
+
+
+def _stored_state(records: Records) -> dict[str, Any]:
+    saved: dict[str, Any] = records.get(_WATCH, "state", {})
+    if saved and saved["version"] != FORMAT_VERSION:
+        raise StoreError(
+            f"this store's alerts are in format {saved['version']}, and this streameval reads "
+            f"format {FORMAT_VERSION}. Upgrade streameval."
+        )
+    return saved

@@ -1,0 +1,164 @@
+"""The routes under /v1/monitors."""
+
+import asyncio
+from typing import Annotated, Any
+
+from fastapi import FastAPI, Header, Query, Request
+from starlette.responses import Response, StreamingResponse
+from starlette.types import Receive, Scope, Send
+
+from streameval._time import format_duration
+from streameval.monitor._query import Question
+from streameval.server import _schema as schema
+from streameval.server._reading import metric_names, moment, refuse_unknown
+from streameval.server._replies import Refused, json_reply
+from streameval.server._service import Service
+from streameval.server._station import Station
+from streameval.server._stream import KINDS, Stream
+
+MONITOR = "/v1/monitors/{name}"
+
+Several = Annotated[list[str] | None, Query()]
+OptionalHeader = Annotated[str | None, Header()]
+
+_EVENT_STREAM = "text/event-stream"
+
+
+def add_monitor_routes(app: FastAPI, service: Service) -> None:
+    readers = service.readers
+
+    @app.get("/v1/monitors", responses=schema.replies("Every monitor", schema.MONITORS))
+    async def monitors() -> Response:
+        """List the monitors, with their settings and counts."""
+        return await readers.json(lambda: [_described(each) for each in service.stations.values()])
+
+    @app.post(
+        f"{MONITOR}/events",
+        responses=schema.replies("The accepted rows are on disk", schema.RECEIPT),
+        openapi_extra=schema.EVENTS_BODY,
+    )
+    async def events(name: str, request: Request, idempotency_key: OptionalHeader = None) -> Any:
+        """Count rows of a log: a score and a label, an id and a score, or an id and a label."""
+        writer = service.station(name).writer
+        if idempotency_key is not None and not 0 < len(idempotency_key) <= 255:
+            raise Refused(400, "an Idempotency-Key has 1 to 255 characters. Send a UUID.")
+        async with service.budget.receive(request) as body:
+            reply, replayed = await asyncio.wrap_future(writer.submit(body, idempotency_key))
+        return json_reply(reply, headers={"Idempotent-Replayed": "true"} if replayed else None)
+
+    @app.get(f"{MONITOR}/rows", responses=schema.replies("Rows, oldest first", schema.ROWS))
+    async def rows(
+        name: str,
+        request: Request,
+        window: str | None = None,
+        every: str | None = None,
+        since: str | None = None,
+        until: str | None = None,
+        metric: Several = None,
+        model: Several = None,
+        by: Several = None,
+        slice: Several = None,
+    ) -> Response:
+        """One row for each bucket, model, slice and metric. An empty `by` is all traffic."""
+        station = service.station(name)
+        refuse_unknown(request, Question._fields)
+        span = moment(since, station.monitor), moment(until, station.monitor)
+        question = Question(window, every, *span, metric_names(metric), model, by, slice)
+        return readers.array(station.answers.pieces(question))
+
+    @app.get(f"{MONITOR}/alerts", responses=schema.replies("Oldest first", schema.ALERTS))
+    async def alerts(name: str, request: Request) -> Response:
+        """Every alert so far. An open one has `resolved` null."""
+        refuse_unknown(request, ())
+        return await readers.json(service.station(name).monitor.alerts)
+
+    @app.get(f"{MONITOR}/verdict", responses=schema.replies("The verdict", schema.VERDICT))
+    async def verdict(name: str) -> Response:
+        """Whether the model is healthy, in a word and in a sentence."""
+        return await readers.json(service.station(name).monitor.verdict)
+
+    @app.get(f"{MONITOR}/refused", responses=schema.replies("Oldest first", schema.BAD_RECORDS))
+    async def refused(name: str) -> Response:
+        """The last 1,000 Kafka records that could not be counted, each with the reason."""
+        station = service.station(name)
+        if not station.sources:
+            return json_reply([])
+        from streameval.sources.kafka import refused_records  # needs an extra of its own
+
+        return await readers.json(lambda: refused_records(station.monitor))
+
+    @app.post(f"{MONITOR}/accept", responses=schema.replies("Those resolved", schema.ALERTS))
+    async def accept(
+        name: str,
+        request: Request,
+        metric: str | None = None,
+        model: str | None = None,
+        by: str | None = None,
+        slice: str | None = None,
+    ) -> Response:
+        """Resolve the open alerts that match, and take their level as the new normal."""
+        monitor = service.station(name).monitor
+        refuse_unknown(request, ("metric", "model", "by", "slice"))
+        async with service.budget.receive(request) as body:
+            if body.strip() not in (b"", b"{}"):
+                raise Refused(400, "accept takes no body. Put the filters in the URL.")
+        return await readers.json(lambda: monitor.accept(metric, model=model, by=by, slice=slice))
+
+    @app.get(
+        f"{MONITOR}/stream",
+        response_class=Response,
+        responses=schema.replies("Server-sent events", schema.TEXT, _EVENT_STREAM),
+    )
+    async def stream(
+        name: str,
+        request: Request,
+        only: str = ",".join(KINDS),
+        metric: Several = None,
+        model: Several = None,
+        by: Several = None,
+        slice: Several = None,
+        last_event_id: OptionalHeader = None,
+    ) -> Response:
+        """Follow updates, alerts, and the rows of each bucket as it becomes final."""
+        station = service.station(name)
+        refuse_unknown(request, ("only", "metric", "model", "by", "slice"))
+        filters = Question(metric=metric_names(metric), model=model, by=by, slice=slice)
+        source = Stream(station, only.split(","), filters, last_event_id)
+        await readers.run(source.check_filters)
+        if service.streams >= service.settings.limits.max_streams:
+            reason = "too many streams are open. Close one, or raise max_streams."
+            raise Refused(503, reason, {"Retry-After": "10"})
+        return _EventStream(service, source)
+
+
+class _EventStream(StreamingResponse):
+    def __init__(self, service: Service, stream: Stream) -> None:
+        messages = stream.messages(service.readers, lambda: service.stopping)
+        super().__init__(messages, headers={"X-Accel-Buffering": "no"}, media_type=_EVENT_STREAM)
+        self._service = service
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        self._service.streams += 1
+        try:
+            await super().__call__(scope, receive, send)
+        finally:
+            self._service.streams -= 1
+
+
+def _described(station: Station) -> dict[str, Any]:
+    monitor, settings = station.monitor, station.monitor._settings
+    wait = settings.label_wait
+    return {
+        "name": station.name,
+        "settings": {
+            "metrics": [*(metric.name for metric in settings.metrics), *settings.distances],
+            "every": format_duration(settings.every) if settings.every else settings.every_events,
+            "by": settings.by,
+            "models": settings.models,
+            "threshold": settings.threshold,
+            "timezone": settings.timezone,
+            "label_wait": None if wait is None else format_duration(wait),
+        },
+        "clock": monitor.clock,
+        "counts": monitor.counts(),
+    }

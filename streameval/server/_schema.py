@@ -1,0 +1,100 @@
+"""The shapes of requests and replies, as /openapi.json describes them."""
+
+from typing import Any
+
+from streameval.monitor._rows import ROW_COLUMNS
+from streameval.server._bodies import JSON_LINES
+from streameval.server._replies import JSON
+
+Schema = dict[str, Any]
+
+
+def _of(*types: str) -> Schema:
+    return {"type": list(types)}
+
+
+def _object(**properties: Schema) -> Schema:
+    return {"type": "object", "properties": properties}
+
+
+def _array(items: Schema) -> Schema:
+    return {"type": "array", "items": items}
+
+
+def _reply(description: str, schema: Schema, media_type: str = JSON) -> Schema:
+    return {"description": description, "content": {media_type: {"schema": schema}}}
+
+
+def replies(description: str, schema: Schema, media_type: str = JSON) -> dict[int | str, Schema]:
+    error = _object(error=_of("string"))
+    return {
+        200: _reply(description, schema, media_type),
+        "4XX": _reply("Refused, with the cause. After 429, see Retry-After.", error),
+        503: _reply("Overloaded, or the store is failing. See Retry-After.", error),
+    }
+
+
+_TEXT = _of("string", "null")
+_NUMBER = _of("number", "null")
+_EDGE = _of("string", "integer", "null")
+_TIME = _of("string", "number") | {"description": "ISO 8601 or epoch seconds; now by default"}
+_CLASS = _of("string", "number", "boolean", "null")
+
+_EVENT = _object(
+    label=_CLASS,
+    score=_of("number", "object", "array"),
+    prediction=_CLASS,
+    id=_of("string", "integer"),
+    timestamp=_TIME,
+    label_time=_TIME,
+    weight=_of("number"),
+) | {"description": "Slice columns, models and p_<class> scores go under their own names."}
+EVENTS_BODY = {
+    "requestBody": {
+        "required": True,
+        "content": {JSON: {"schema": _array(_EVENT)}, JSON_LINES: {"schema": _EVENT}},
+    }
+}
+RECEIPT = _object(
+    accepted=_of("integer"),
+    late=_of("integer"),
+    refused=_array(_object(row=_of("integer"), column=_TEXT, reason=_of("string"))),
+    ignored_columns=_array(_of("string")),
+)
+ROWS = _array(
+    _object(
+        **dict.fromkeys(ROW_COLUMNS, _TEXT)
+        | dict.fromkeys(("start", "end"), _EDGE)
+        | dict.fromkeys(("value", "low", "high", "error_bound"), _NUMBER)
+        | dict.fromkeys(("n", "n_positive", "n_unlabelled"), _of("integer", "null"))
+        | {"class": _CLASS}
+    )
+)
+ALERTS = _array(
+    _object(
+        id=_of("integer"),
+        **dict.fromkeys(("model", "by", "slice", "metric", "rule", "message"), _TEXT),
+        **dict.fromkeys(("opened", "since", "escalated", "resolved"), _EDGE),
+        **dict.fromkeys(("baseline", "value"), _NUMBER),
+    )
+)
+_POINTS = _array(_NUMBER)
+CURVES = _array(
+    _object(
+        **dict.fromkeys(("model", "by", "slice"), _TEXT),
+        roc=_object(fpr=_POINTS, tpr=_POINTS, thresholds=_POINTS),
+        pr=_object(precision=_POINTS, recall=_POINTS, thresholds=_POINTS),
+        calibration=_object(score=_POINTS, rate=_POINTS) | _of("object", "null"),
+    )
+)
+VERDICT = _object(state=_of("string"), message=_of("string"), open=_of("integer"), since=_EDGE)
+BAD_RECORDS = _array(
+    _object(
+        **dict.fromkeys(("topic", "time", "reason", "value"), _of("string")),
+        **dict.fromkeys(("partition", "offset"), _of("integer")),
+    )
+)
+MONITORS = _array(
+    _object(name=_of("string"), settings=_of("object"), clock=_TEXT, counts=_of("object"))
+)
+TEXT = _of("string")

@@ -1,0 +1,103 @@
+"""The service's own health, for /healthz and /metrics."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
+from prometheus_client.core import Metric as Family
+from prometheus_client.registry import Collector as BaseCollector
+
+from streameval._version import __version__
+from streameval.server._collector import Families
+from streameval.server._station import Station
+
+if TYPE_CHECKING:
+    from streameval.server._service import Service
+
+
+_HELP = {
+    "build_info": "Always 1; the label is the version.",
+    "pending_bytes": "Bytes of request bodies that are arriving or waiting to be stored.",
+    "stream_readers": "Open connections for server-sent events.",
+    "store_up": "1 unless the last use of the monitor's store failed.",
+    "store_size_bytes": "The size of the monitor's store, with its write-ahead log.",
+    "webhook_pending_alerts": "Alert changes that the webhook has yet to take.",
+    "webhook_failures_total": "Failed attempts to deliver an alert change.",
+    "webhook_abandoned_total": "Alert changes given up, as the receiver kept rejecting them.",
+    "source_up": "1 unless the source reports a problem.",
+    "source_lag_records": "Records that the source has yet to read.",
+    "source_records_total": "Records that the source has read.",
+    "source_bad_records_total": "Records that the source has refused.",
+}
+
+
+class Vitals(BaseCollector):
+    """Nothing here waits for a monitor's lock."""
+
+    def __init__(self, service: "Service") -> None:
+        self._service = service
+        self.registry = CollectorRegistry()
+        self._requests = Counter(
+            "streameval_http_requests",
+            "HTTP requests by route and status code.",
+            ["route", "code"],
+            registry=None,
+        )
+        self.commits = Histogram(
+            "streameval_commit_duration_seconds",
+            "Time to count one group of requests and write it to disk.",
+            ["monitor"],
+            registry=None,
+        )
+        ProcessCollector(registry=self.registry)
+        self.registry.register(self)
+
+    def count_request(self, route: str, status: int) -> None:
+        self._requests.labels(route, status).inc()
+
+    def health(self) -> dict[str, Any]:
+        stations = self._service.stations.values()
+        monitors = {station.name: _health(station) for station in stations}
+        status = "degraded" if any(each["problems"] for each in monitors.values()) else "ok"
+        if any(station.store_problem for station in stations):
+            status = "failing"
+        return {"status": status, "version": __version__, "monitors": monitors}
+
+    def collect(self) -> Iterator[Family]:
+        families, service = Families(_HELP), self._service
+        families.add("build_info", {"version": __version__}, 1)
+        families.add("pending_bytes", {}, service.budget.used)
+        families.add("stream_readers", {}, service.streams)
+        for station in service.stations.values():
+            _add_station(families, station)
+        for family in (*families, *self._requests.collect(), *self.commits.collect()):
+            family.samples = [s for s in family.samples if not s.name.endswith("_created")]
+            if family.samples:
+                yield family
+
+
+def _health(station: Station) -> dict[str, Any]:
+    return {
+        "clock": station.snapshot.clock,
+        "problems": station.problems(),
+        "lag": {each.name: dict(each.source.health().lag) for each in station.sources},
+    }
+
+
+def _add_station(families: Families, station: Station) -> None:
+    own, path = {"monitor": station.name}, station.monitor._store.path
+    families.add("store_up", own, station.store_problem is None)
+    files = [Path(f"{path}{suffix}") for suffix in ("", "-wal")]
+    families.add("store_size_bytes", own, sum(f.stat().st_size for f in files if f.exists()))
+    if station.webhook is not None:
+        families.add("webhook_pending_alerts", own, station.webhook.pending)
+        families.add("webhook_failures_total", own, station.webhook.failures)
+        families.add("webhook_abandoned_total", own, station.webhook.abandoned)
+    for each in station.sources:
+        labels, health = own | {"source": each.name}, each.source.health()
+        families.add("source_up", labels, each.problem is None)
+        families.add("source_records_total", labels, health.records)
+        families.add("source_bad_records_total", labels, health.bad_records)
+        for topic, lag in health.lag.items():
+            families.add("source_lag_records", labels | {"topic": topic}, lag)

@@ -1,0 +1,63 @@
+"""Which columns to read from a log, and by which conventions."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal
+
+from streameval.sources._errors import LogError, listed
+
+Kind = Literal["binary", "class", "number", "probability", "weight", "time", "id", "slice"]
+
+
+@dataclass(frozen=True)
+class Column:
+    """One column of the typed table."""
+
+    name: str
+    kind: Kind
+    source: str | None = None  # its name in the log, where that is another
+    required: bool = False  # an empty value refuses the row
+    optional: bool = False  # the log may lack the column
+    classes: tuple[str, ...] = ()  # known in advance, so matched in any letter case
+    flag: str | None = None  # the option that names the column, for messages
+    default: float | None = None  # stands for an empty value
+
+    @property
+    def wanted(self) -> str:
+        return self.source or self.name
+
+
+@dataclass(frozen=True)
+class Conventions:
+    """How a log spells things. What is None is found out from the log, or asked for."""
+
+    timezone: str | None = None
+    date_order: str | None = None  # "dmy" or "mdy"
+    decimal: str | None = None  # "." or ","
+    time_unit: str | None = None  # "s", "ms", "us", "ns" or "excel"
+    encoding: str | None = None
+    delimiter: str | None = None
+
+
+@lru_cache(maxsize=4096)
+def fold_name(name: str) -> str:
+    """What is left of a column name without its letter case and spacing."""
+    plain = unicodedata.normalize("NFKC", name).replace("\ufeff", "").strip().casefold()
+    return re.sub(r"[\s_]+", "_", plain)
+
+
+def find_name(wanted: str, names: Iterable[str]) -> str | None:
+    """The log's spelling of a column name. Two columns that fit equally well are refused."""
+    close = [name for name in names if fold_name(name) == fold_name(wanted)]
+    best = [name for name in close if name.strip() == wanted] or close
+    if len(best) > 1:
+        raise LogError(f"the columns {listed(best)} all mean {wanted!r}. Rename all but one.")
+    return best[0] if best else None
+
+
+def missing_column(file: str, column: Column, names: list[str]) -> LogError:
+    remedy = f" Name the right one with {column.flag}." if column.flag else ""
+    return LogError(f"{file} has no column {column.wanted!r}. It has {listed(names)}.{remedy}")

@@ -1,0 +1,120 @@
+"""Columns as a log has them, to columns as a monitor takes them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+
+from streameval.sources._cells import Read, rows_where
+from streameval.sources._columns import Column, Conventions
+from streameval.sources._errors import LogError, Refusal, Warn, ignore, quoted
+from streameval.sources._numbers import NumberReader
+from streameval.sources._times import TimeReader
+from streameval.sources._words import BinaryReader, ClassReader, SliceReader, read_ids
+
+NUMERIC = ("number", "probability", "weight")
+FEW_VALUES = ("binary", "class", "slice")
+
+RawColumns = Mapping[str, pa.Array]  # by Column.name; what the log lacks is left out
+
+
+@dataclass(frozen=True)
+class Converted:
+    table: pa.Table  # the good rows
+    rows: npt.NDArray[np.intp]  # where each of them stood in the input
+    refusals: list[Refusal]  # one for each other row, in order
+
+
+class Converter:
+    """Types the batches of one file, and remembers the conventions that it finds there."""
+
+    def __init__(
+        self, columns: Sequence[Column], conventions: Conventions, warn: Warn = ignore
+    ) -> None:
+        self.times = TimeReader(conventions)
+        self._numbers = NumberReader(conventions.decimal, warn)
+        self._given = conventions
+        self._columns = columns
+        self._readers = [self._reader(column, warn) for column in columns]
+
+    @property
+    def conventions(self) -> Conventions:
+        return replace(self._given, decimal=self._numbers.decimal, date_order=self.times.date_order)
+
+    def _reader(self, column: Column, warn: Warn) -> Callable[[pa.Array], Read]:
+        if column.kind in NUMERIC:
+            return partial(self._numbers, kind=column.kind)
+        if column.kind == "class":
+            return ClassReader(column, warn)
+        if column.kind == "slice":
+            return SliceReader(column, warn)
+        if column.kind == "time":
+            return self.times
+        return BinaryReader(column, warn) if column.kind == "binary" else read_ids
+
+    def convert(
+        self,
+        raw: RawColumns,
+        size: int,
+        refused: Sequence[Refusal] = (),
+        constants: Mapping[str, str | None] | None = None,
+    ) -> Converted:
+        """`refused` are the rows that were found wanting before they became columns."""
+        raw = {**raw, **{name: pa.repeat(v, size) for name, v in (constants or {}).items()}}
+        arrays = [_plain(raw.get(column.name), column, size) for column in self._columns]
+        for column, array in zip(self._columns, arrays, strict=True):
+            if column.kind in NUMERIC:
+                self._numbers.learn(array)
+        refusals = {refusal.row: refusal for refusal in refused}
+        typed = {}
+        for column, read, array in zip(self._columns, self._readers, arrays, strict=True):
+            values, problems = read(array)
+            if column.required and values.null_count:
+                for row in rows_where(values.is_null()):
+                    if row not in problems:
+                        problems[row] = _no_value(array[row].as_py())
+            for row, reason in problems.items():
+                if row not in refusals:
+                    refusals[row] = Refusal(row, column.wanted, _value(array, row), reason)
+            typed[column.name] = (
+                values if column.default is None else values.fill_null(column.default)
+            )
+        table, rows = pa.table(typed), np.arange(size)
+        if refusals:
+            rows = np.delete(rows, list(refusals))
+            table = table.take(rows)
+        return Converted(table, rows, [refusals[row] for row in sorted(refusals)])
+
+
+def _value(array: pa.Array, row: int) -> object:
+    cell = array[row]
+    return (cell.cast(pa.string()) if pa.types.is_temporal(array.type) else cell).as_py()
+
+
+def _no_value(value: object) -> str:
+    what = "the value is empty" if value in (None, "") else f"{quoted(value)} is no value"
+    return f"{what}, and every row needs one. Fill it in."
+
+
+def _plain(array: pa.Array | None, column: Column, size: int) -> pa.Array:
+    """One contiguous array, of a type that the readers know."""
+    if array is None or array.null_count == size:
+        return pa.nulls(size, pa.string())
+    if isinstance(array, pa.ChunkedArray):
+        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+    if pa.types.is_dictionary(array.type):
+        if column.kind in FEW_VALUES and array.type.value_type == pa.string():
+            return array
+        array = array.dictionary_decode()
+    kind = array.type
+    if kind in (pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary()):
+        return array.cast(pa.string())
+    is_moment = pa.types.is_timestamp(kind) or pa.types.is_date(kind)
+    if pa.types.is_nested(kind) or (
+        pa.types.is_temporal(kind) and not (is_moment and column.kind in ("time", "slice"))
+    ):
+        raise LogError(f"column {column.wanted!r} holds {kind}, which is no {column.kind}.")
+    return array.cast(pa.float64()) if kind == pa.float16() else array

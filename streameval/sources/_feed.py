@@ -1,0 +1,101 @@
+"""Handing typed tables to a monitor."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+from streameval.sources._batch import Batch
+from streameval.sources._columns import Column
+from streameval.sources._errors import BadRow, LogError, Refusal
+from streameval.sources._log import Log
+from streameval.sources._positions import Positions
+from streameval.sources._regroup import regrouped
+
+if TYPE_CHECKING:
+    from streameval.monitor import Monitor
+
+_COMMIT_SHARE = 0.1  # of the time goes to commits, however large the state
+
+
+def feed_table(monitor: "Monitor", table: pa.Table) -> list[Refusal]:
+    """Take every row that the monitor accepts, and name the others."""
+    refused = monitor.update_many(table, on_error="skip")
+    return [Refusal(each.row, each.column or None, None, each.reason) for each in refused]
+
+
+def read_ahead(
+    log: Log, columns: Sequence[Column], positions: Positions | None = None
+) -> Iterator[Batch]:
+    """The batches of a log, each parsed while the caller works on the one before."""
+    with closing(log.batches(columns, positions)) as batches:
+        if log.size is None:  # a thread that waits on a pipe could not be stopped
+            yield from batches
+            return
+        with ThreadPoolExecutor(1) as worker:
+            coming = worker.submit(next, batches, None)
+            while (batch := coming.result()) is not None:
+                coming = worker.submit(next, batches, None)
+                yield batch
+
+
+def stop_at(bad: BadRow) -> LogError:
+    return LogError(f"{bad} (--on-error skip leaves such rows out.)")
+
+
+def feed_log(
+    monitor: "Monitor",
+    log: Log,
+    columns: Sequence[Column],
+    *,
+    positions: Positions | None,
+    skip: Callable[[list[BadRow]], None] | None,
+    progress: Callable[[int, int], None],
+    commit_each: bool = False,
+) -> int:
+    """Feed a log inside `monitor.feed()`, and return how many rows it had.
+
+    Bad rows go to `skip`; without it, the first one stops the run. With `positions`, the state and
+    the position are committed together: every so often, or with `commit_each` after each batch.
+    """
+    rows, commit_at = 0, 0.0
+    batches = read_ahead(log, columns, positions)
+    settings = monitor._settings
+    if settings.every and settings.label_wait is None and positions is None:
+        batches = regrouped(batches, settings.every)  # only here can the order not matter
+    for batch in batches:
+        bad = _take(monitor, batch, columns, stop=skip is None)
+        if bad and skip is not None:
+            skip(bad)
+        rows += len(batch.table) + len(batch.bad_rows)
+        progress(batch.bytes_read, rows)
+        if positions is not None and (started := time.monotonic()) >= commit_at:
+            monitor.flush()
+            if not commit_each:
+                commit_at = started + (time.monotonic() - started) / _COMMIT_SHARE
+    return rows
+
+
+def _take(monitor: "Monitor", batch: Batch, columns: Sequence[Column], stop: bool) -> list[BadRow]:
+    from streameval.monitor import BadRow as RefusedRow
+
+    sources = {column.name: column.wanted for column in columns}
+
+    def placed(row: int, column: str, reason: str) -> BadRow:
+        return batch.place(Refusal(row, sources.get(column, column or None), None, reason))
+
+    if stop and batch.bad_rows:
+        raise stop_at(batch.bad_rows[0])
+    try:
+        refused = monitor.update_many(
+            batch.table, on_error="stop" if stop else "skip", position=batch.position
+        )
+    except RefusedRow as error:
+        raise stop_at(placed(error.row, error.column, error.reason)) from None
+    if batch.bad_rows:
+        monitor._refuse(len(batch.bad_rows))
+    bad = batch.bad_rows + [placed(each.row, each.column, each.reason) for each in refused]
+    return sorted(bad, key=lambda row: row.line)

@@ -1,0 +1,146 @@
+"""Which topics to read and how to reach them, checked before anything connects."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from difflib import get_close_matches
+from typing import Any
+
+from streameval._time import SECOND, duration_micros
+from streameval.sources._errors import listed, quoted
+
+_TOPIC = re.compile(r"[A-Za-z0-9._-]{1,249}")
+_SHARD = re.compile(r"([0-9]{1,6})/([0-9]{1,6})")
+_RESETS = {
+    **dict.fromkeys(("earliest", "smallest", "beginning"), "earliest"),
+    **dict.fromkeys(("latest", "largest", "end"), "latest"),
+    "error": None,
+}
+# Counting each record once rests on these.
+_FIXED = {
+    "enable.auto.commit": False,
+    "enable.auto.offset.store": False,
+    "enable.partition.eof": True,
+}
+_DEFAULTS = {
+    "group.id": "streameval",  # the client insists on one; it is never joined
+    "client.id": "streameval",
+    "fetch.queue.backoff.ms": 20,  # the default second starves a fast reader
+}
+
+
+@dataclass(frozen=True)
+class KafkaSettings:
+    predictions: tuple[str, ...]
+    labels: tuple[str, ...]
+    columns: Mapping[str, str]
+    idle: float  # seconds
+    shard: tuple[int, int]
+    client: Mapping[str, Any] = field(repr=False)  # may hold passwords
+
+    @classmethod
+    def parse(cls, table: Mapping[str, Any]) -> KafkaSettings:
+        known = [*(each.name for each in fields(cls)), "client_env"]
+        for key in _table("kafka", table):
+            if key not in known:
+                close = get_close_matches(key, known, 1)
+                hint = f"Did you mean {close[0]!r}?" if close else f"There are {listed(known)}."
+                raise ValueError(f"{quoted(key)} is not a Kafka setting. {hint}")
+        predictions, labels = _topics("predictions", table), _topics("labels", table)
+        if not predictions:
+            raise ValueError("Kafka needs a topic to read, as in predictions = ['scores'].")
+        if both := set(predictions) & set(labels):
+            raise ValueError(
+                f"the topic {min(both)!r} is under both predictions and labels. Name it under "
+                "predictions alone, which takes labels too."
+            )
+        return cls(
+            predictions=predictions,
+            labels=labels,
+            columns=_texts("columns", table),
+            idle=duration_micros(table.get("idle", "1m")) / SECOND,
+            shard=_shard(table.get("shard", "1/1")),
+            client=_client(table),
+        )
+
+    @property
+    def topics(self) -> tuple[str, ...]:
+        return self.predictions + self.labels
+
+    @property
+    def reset(self) -> str | None:
+        """Where the user wants reading to start when there is no usable offset."""
+        return _RESETS[self.client.get("auto.offset.reset", "error")]
+
+    def owns(self, partition: int) -> bool:
+        number, shards = self.shard
+        return partition % shards == number - 1
+
+    def consumer_settings(self) -> dict[str, Any]:
+        # The client must report a lost offset, not jump on silently.
+        return {**_DEFAULTS, **self.client, **_FIXED, "auto.offset.reset": "error"}
+
+
+def _table(name: str, given: object) -> Mapping[str, Any]:
+    if not isinstance(given, Mapping):
+        raise ValueError(f"{name} must be a table of settings, not a {type(given).__name__}.")
+    return given
+
+
+def _dotted(table: Mapping[str, Any]) -> dict[str, Any]:
+    """TOML reads an unquoted `bootstrap.servers` as a table inside a table."""
+    flat: dict[str, Any] = {}
+    for key, value in table.items():
+        if isinstance(value, Mapping):
+            flat |= {f"{key}.{inner}": item for inner, item in _dotted(value).items()}
+        else:
+            flat[key] = value
+    return flat
+
+
+def _texts(name: str, table: Mapping[str, Any]) -> dict[str, str]:
+    texts = _dotted(_table(name, table.get(name, {})))
+    for key, value in texts.items():
+        if not isinstance(value, str) or not value:
+            raise ValueError(f"in {name}, {key} must be a name, not {quoted(value)}.")
+    return texts
+
+
+def _topics(name: str, table: Mapping[str, Any]) -> tuple[str, ...]:
+    given = table.get(name, ())
+    topics = given if isinstance(given, list | tuple) else [given]
+    for topic in topics:
+        if not isinstance(topic, str) or not _TOPIC.fullmatch(topic):
+            raise ValueError(
+                f"{quoted(topic)} under {name} is not a topic. Give a list of plain names; "
+                "patterns are not taken."
+            )
+    return tuple(dict.fromkeys(topics))
+
+
+def _shard(given: object) -> tuple[int, int]:
+    match = _SHARD.fullmatch(given) if isinstance(given, str) else None
+    if match is None or not 1 <= int(match[1]) <= int(match[2]):
+        raise ValueError(f"shard is {quoted(given)}. For the second of four, write '2/4'.")
+    return int(match[1]), int(match[2])
+
+
+def _client(table: Mapping[str, Any]) -> dict[str, Any]:
+    client = _dotted(_table("client", table.get("client", {})))
+    for key, variable in _texts("client_env", table).items():
+        if variable not in os.environ:
+            raise ValueError(f"client_env takes {key} from the variable {variable}: set it.")
+        client[key] = os.environ[variable]
+    for key, value in client.items():
+        if isinstance(value, list | tuple):
+            client[key] = ",".join(map(str, value))
+        if key in _FIXED and str(value).lower() != str(_FIXED[key]).lower():
+            raise ValueError(f"the client's {key} cannot be set: offsets are kept in the store.")
+    if not (client.get("bootstrap.servers") or client.get("metadata.broker.list")):
+        raise ValueError('Kafka needs its brokers: client = {"bootstrap.servers" = "host:9092"}.')
+    if (reset := client.get("auto.offset.reset", "error")) not in _RESETS:
+        raise ValueError(f"auto.offset.reset is 'earliest' or 'latest', not {quoted(reset)}.")
+    return client

@@ -1,0 +1,167 @@
+"""`streameval.plot`: the page's figures, for notebooks."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from streameval.metrics._base import Metric
+from streameval.metrics._bundle import Metrics
+from streameval.metrics._calibration import CalibrationError
+from streameval.metrics._curves import PRCurve, ROCCurve
+from streameval.metrics._label_base import LabelMetric
+from streameval.metrics._ranking import AveragePrecision, PrecisionAtRecall, RecallAtPrecision
+from streameval.metrics._ranking_base import RankingMetric
+from streameval.metrics._regression import ErrorQuantile
+from streameval.monitor import Monitor
+from streameval.views import _curve_figures as figures
+from streameval.views._confusion import MOST_CLASSES, class_matrix
+from streameval.views._curve_figures import Layer
+from streameval.views._curves import calibration_points, curves_of
+from streameval.views._page_data import Page
+from streameval.views._theme import BLUE, INK, literal, series_colour
+from streameval.views._values import Json, listed
+from streameval.windows._window import Window
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+__all__ = ["plot"]
+
+_ROW_HEIGHT = 190
+_GAP = 56
+
+
+def plot(x: Any, kind: str | None = None, *, label: Any = None) -> Figure:
+    """A plotly figure of a monitor, a metric, a bundle, a window, or a ROC or PR curve.
+
+    `kind` is "roc", "log_roc", "pr", "calibration" or "scores" for a ranking metric, "confusion"
+    for a metric of labels, "errors" for an error quantile, and "time" for a monitor. With many
+    classes, `label` picks one against the rest.
+    """
+    from plotly.graph_objects import Figure
+
+    x = x.metric if isinstance(x, Window) else x
+    members = list(x) if isinstance(x, Metrics) else [x]
+    offers = [(member, offered) for member in members for offered in _kinds(member)]
+    if not offers:
+        what = x.name if isinstance(x, Metric) else f"a {type(x).__name__}"
+        raise TypeError(
+            f"{what} has no curve or matrix to draw. Pass a Monitor, or a metric such as "
+            "ROCAUC() or ConfusionMatrix()."
+        )
+    chosen = next((offer for offer in offers if kind in (None, offer[1])), None)
+    if chosen is None:
+        kinds = ", ".join(dict.fromkeys(repr(offered) for _, offered in offers))
+        raise ValueError(f"kind={kind!r} cannot be drawn from this. Choose among {kinds}.")
+    if label is not None and not isinstance(chosen[0], RankingMetric):
+        raise ValueError(f"label={label!r} picks a class of a ranking metric. Leave it out.")
+    drawn = _draw(*chosen, label)
+    return Figure(drawn["data"], drawn["layout"] | {"template": "none"})
+
+
+def _kinds(x: Any) -> tuple[str, ...]:
+    """What can be drawn from it, the default first."""
+    if isinstance(x, AveragePrecision | PrecisionAtRecall | RecallAtPrecision):
+        return "pr", "roc", "log_roc", "calibration", "scores"
+    by_type: dict[type, tuple[str, ...]] = {
+        RankingMetric: ("roc", "log_roc", "pr", "calibration", "scores"),
+        LabelMetric: ("confusion",),
+        CalibrationError: ("calibration",),
+        ErrorQuantile: ("errors",),
+        ROCCurve: ("roc", "log_roc"),
+        PRCurve: ("pr",),
+        Monitor: ("time",),
+    }
+    return next((kinds for type_, kinds in by_type.items() if isinstance(x, type_)), ())
+
+
+def _draw(x: Any, kind: str, label: Any) -> Json:
+    if isinstance(x, Monitor):
+        return _over_time(x)
+    if isinstance(x, ROCCurve | PRCurve):
+        curve = {name: listed(values) for name, values in x._asdict().items()}
+        curve["thresholds"] += [None] * isinstance(x, PRCurve)
+        return _curve(kind, [Layer("", BLUE, curve)])
+    with x._lock:
+        subject = x._subject.copy()
+    if not subject.n:
+        raise ValueError(f"{x.name} has counted no events. Update it before plotting.")
+    if isinstance(x, RankingMetric):
+        return _ranking(x, subject, kind, label)
+    if kind == "confusion":
+        return figures.matrix_figure(class_matrix(subject, x._unit))
+    if kind == "errors":
+        return figures.error_figure([Layer("", BLUE, subject)])
+    weights, outcomes, scores = subject.sums.values()[:-1].reshape(-1, 3).T
+    squares = weights * (subject.totals.square(0) / subject.totals.weight(0))
+    points = calibration_points(weights, outcomes, scores, squares, x._unit)
+    return _curve(kind, [Layer("", BLUE, points)])
+
+
+def _ranking(metric: RankingMetric, subject: Any, kind: str, label: Any) -> Json:
+    labels = [label]
+    if label is None and metric._average not in ("binary", "micro"):
+        if kind == "scores":
+            raise ValueError("the scores of one class are drawn at a time. Pick it with label=.")
+        size = {name: held.totals.weight(1) for name, held in subject.by_class.items()}
+        labels = sorted(size, key=lambda name: (-size[name], name))[:MOST_CLASSES]
+    if kind == "scores":
+        return figures.by_label_figure(metric._bins(label))
+    layers = []
+    for at, each in enumerate(labels):
+        curve = curves_of(metric._bins(each), unit=metric._unit)[kind.removeprefix("log_")]
+        if curve is None:
+            raise ValueError("these scores are not all in [0, 1], so they have no calibration.")
+        layers.append(
+            Layer(literal(metric.name if each is None else each), series_colour(at), curve)
+        )
+    return _curve(kind, layers)
+
+
+def _curve(kind: str, layers: list[Layer]) -> Json:
+    if kind == "calibration":
+        return figures.calibration_figure(layers)
+    if kind == "pr":
+        return figures.pr_figure(layers)
+    return figures.roc_figure(layers, log=kind == "log_roc")
+
+
+def _over_time(monitor: Monitor) -> Json:
+    """The page's charts over time, stacked on one shared axis."""
+    page = Page(monitor)
+    if page.steps.default is None:
+        raise ValueError(
+            "this monitor has no buckets to draw. Create it with every=, such as '1h', and give "
+            "it events."
+        )
+    cards = page.timeline(page.steps.default)["cards"]
+    height = len(cards) * _ROW_HEIGHT
+    first = cards[0]["figure"]["layout"]
+    layout = first | {"height": height + 70, "shapes": [], "annotations": [], "showlegend": True}
+    layout["margin"] = first["margin"] | {"t": 40}
+    traces, in_legend = [], {""}
+    for row, card in enumerate(cards):
+        own = card["figure"]["layout"]
+        top = 1 - row / len(cards)
+        main, marks = f"y{2 * row + 1}" if row else "y", f"y{2 * row + 2}"
+        domain = [max(0.0, top - (_ROW_HEIGHT - _GAP) / height), top]
+        layout[f"yaxis{main[1:]}"] = own["yaxis"] | {"domain": domain}
+        if "yaxis2" in own:
+            layout[f"yaxis{marks[1:]}"] = own["yaxis2"] | {"overlaying": main}
+        layout["shapes"] += [shape | {"yref": f"{main} domain"} for shape in own["shapes"]]
+        layout["annotations"].append(_heading(card["title"], top))
+        for trace in card["figure"]["data"]:
+            is_named = own["showlegend"] and trace.get("showlegend", True)
+            placed = {"yaxis": marks if "yaxis" in trace else main}
+            traces.append(
+                trace | placed | {"showlegend": is_named and trace["name"] not in in_legend}
+            )
+            in_legend |= {trace["name"]} if is_named else set()
+    layout["xaxis"] = first["xaxis"] | {"anchor": main}
+    return {"data": traces, "layout": layout}
+
+
+def _heading(title: str, top: float) -> Json:
+    place = {"xref": "paper", "x": 0, "xanchor": "left", "yref": "paper", "y": top}
+    look = {"yanchor": "bottom", "showarrow": False, "font": {"size": 13, "color": INK}}
+    return {"text": f"<b>{literal(title)}</b>"} | place | look

@@ -1,0 +1,21 @@
+cimport cython
+from streameval.accumulators._event cimport Event
+from streameval.accumulators._native cimport DoubleColumn, Index, Int64, plain
+from streameval.accumulators._state cimport State
+from streameval.accumulators._wire cimport Reader, Writer
+
+cdef Index NUMBER, LABEL, SCORES_BY_CLASS, SCORES
+
+
+@cython.final
+cdef class Rows:
+    cdef Index size
+    cdef DoubleColumn truths, preds, weights
+    cdef list objects
+    cdef int load(self, Index row, Event event) except -1
+
+
+cdef int write_event(Writer writer, Event event) except -1
+cdef int read_event(Reader reader, Event event, State judge) except -1
+cdef int write_value(Writer writer, double number, object value) except -1
+cdef object read_value(Reader reader)
