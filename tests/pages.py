@@ -1,0 +1,42 @@
+"""The README and the manual, as data for the tests that run their code blocks."""
+
+import re
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))]
+FENCED = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Block:
+    page: str
+    line: int
+    language: str
+    text: str
+
+
+def read(page: str) -> str:
+    return (ROOT / page).read_text(encoding="utf-8")
+
+
+def blocks(page: str) -> list[Block]:
+    """The fenced blocks of a page such as "docs/cli.md", in order."""
+    source = read(page)
+    return [
+        Block(page, source.count("\n", 0, found.start(2)) + 1, found[1], textwrap.dedent(found[2]))
+        for found in FENCED.finditer(source)
+    ]
+
+
+def block(page: str, holding: str) -> str:
+    """The text of the page's one block that holds the given words.
+
+    Call it with two string literals: `test_docs.py` finds the calls in the tests' source, and so
+    knows which blocks are run elsewhere.
+    """
+    found = [each.text for each in blocks(page) if holding in each.text]
+    assert len(found) == 1, f"{len(found)} blocks of {page} hold {holding!r}"
+    return found[0]
