@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from streameval.alerts._settings import ANOTHER_LOG, AlertSettings
@@ -164,7 +164,12 @@ class Alerting(Session):
         if self._watch is not None and options.alerts and cannot_wait:
             self._watch.catch_up()
 
-    def _merged(self) -> None:
+    def _advanced(self, time: int) -> None:
+        """The caller says that traffic is in up to `time`, so silence before it is an outage."""
+        if self._watch is not None:
+            self._watch.note_traffic(time)
+
+    def _merged(self, others: Sequence[Alerting] = ()) -> None:
         if self._watch is not None:
             self._engine.expire()
             self._watch.merged()

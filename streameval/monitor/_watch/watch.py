@@ -215,6 +215,9 @@ class Watch:
             return buckets[-1][1]
         return self._history.finished_at
 
+    def note_traffic(self, until: int) -> None:
+        self.traffic_until = until
+
     def _learning(self) -> bool:
         return self._reference_end is None and not self._seed
 
