@@ -1,98 +1,28 @@
 """Evaluate machine-learning models while they run."""
 
+import os
 import warnings
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from streameval._version import __version__ as __version__
-from streameval.accumulators._lock import COMPILED
-from streameval.metrics._base import Metric
-from streameval.metrics._bundle import Metrics
-from streameval.metrics._calibration import CalibrationError
-from streameval.metrics._labels import (
-    F1,
-    FNR,
-    FPR,
-    IBA,
-    MCC,
-    NPV,
-    Accuracy,
-    BalancedAccuracy,
-    CohenKappa,
-    FBeta,
-    GeometricMean,
-    Jaccard,
-    Precision,
-    Recall,
-    Specificity,
-)
-from streameval.metrics._losses import MAE, MAPE, MSE, RMSE, SMAPE, Brier, LogLoss, MeanError
-from streameval.metrics._ranking import (
-    KS,
-    ROCAUC,
-    AveragePrecision,
-    PrecisionAtRecall,
-    PrecisionAtTop,
-    RecallAtFPR,
-    RecallAtPrecision,
-)
-from streameval.metrics._regression import R2, ErrorQuantile
-from streameval.metrics._saved import from_bytes
-from streameval.metrics._tables import ClassificationReport, ConfusionMatrix
+from streameval.accumulators._lock import COMPILED as COMPILED
+from streameval.metrics._base import Metric as Metric
+from streameval.metrics._bundle import Metrics as Metrics
+from streameval.metrics._curves import OperatingPoint as OperatingPoint
+from streameval.metrics._curves import PRCurve as PRCurve
+from streameval.metrics._curves import ROCCurve as ROCCurve
+from streameval.metrics._formulas import *  # noqa: F403
+from streameval.metrics._names import METRICS as _METRICS
+from streameval.metrics._saved import from_bytes as from_bytes
 
 if TYPE_CHECKING:
-    from streameval.client import Client
-    from streameval.monitor import Monitor
-    from streameval.views._plot import plot
-    from streameval.windows import Fading, Rolling, TimeRolling
-
-__all__ = [
-    "COMPILED",
-    "F1",
-    "FNR",
-    "FPR",
-    "IBA",
-    "KS",
-    "MAE",
-    "MAPE",
-    "MCC",
-    "MSE",
-    "NPV",
-    "R2",
-    "RMSE",
-    "ROCAUC",
-    "SMAPE",
-    "Accuracy",
-    "AveragePrecision",
-    "BalancedAccuracy",
-    "Brier",
-    "CalibrationError",
-    "ClassificationReport",
-    "Client",
-    "CohenKappa",
-    "ConfusionMatrix",
-    "ErrorQuantile",
-    "FBeta",
-    "Fading",
-    "GeometricMean",
-    "Jaccard",
-    "LogLoss",
-    "MeanError",
-    "Metric",
-    "Metrics",
-    "Monitor",
-    "Precision",
-    "PrecisionAtRecall",
-    "PrecisionAtTop",
-    "Recall",
-    "RecallAtFPR",
-    "RecallAtPrecision",
-    "Rolling",
-    "Specificity",
-    "TimeRolling",
-    "from_bytes",
-    "plot",
-]
+    from streameval.client import Client as Client
+    from streameval.monitor import Monitor as Monitor
+    from streameval.views._plot import plot as plot
+    from streameval.windows import Fading as Fading
+    from streameval.windows import Rolling as Rolling
+    from streameval.windows import TimeRolling as TimeRolling
 
 # These would slow the import, so they load on first use.
 _LAZY = {
@@ -104,7 +34,19 @@ _LAZY = {
     "TimeRolling": "streameval.windows",
 }
 
+# Type checkers cannot follow a computed `__all__`, so they go by the imports above.
 if not TYPE_CHECKING:
+    __all__ = [
+        "COMPILED",
+        "Metric",
+        "Metrics",
+        "OperatingPoint",
+        "PRCurve",
+        "ROCCurve",
+        "from_bytes",
+        *(kind.__name__ for kind in _METRICS.values()),
+        *_LAZY,
+    ]
 
     def __getattr__(name: str) -> Any:
         if name in ("compare", "integrations"):
@@ -114,15 +56,23 @@ if not TYPE_CHECKING:
         globals()[name] = found = getattr(import_module(_LAZY[name]), name)
         return found
 
+    def __dir__() -> list[str]:
+        return sorted(__all__)
 
-def __dir__() -> list[str]:
-    return sorted(__all__)
+
+def _how_to_compile() -> str:
+    folder = os.path.dirname(os.path.dirname(__file__))
+    if os.path.exists(os.path.join(folder, "setup.py")):
+        return (
+            f"{folder} is a source folder with nothing built. Run `pip install -e .` in it, "
+            "which needs a C compiler, or start Python in another folder."
+        )
+    return "Install a C compiler and Python's headers, then install streameval again."
 
 
 if not COMPILED:
     warnings.warn(
-        "streameval runs interpreted: the same results, but much more slowly. "
-        "Install a C compiler and Python's headers, then install streameval again.",
+        f"streameval runs interpreted: the same results, but much more slowly. {_how_to_compile()}",
         RuntimeWarning,
         stacklevel=2,
     )

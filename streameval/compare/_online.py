@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from streameval.metrics._base import Metric
+from streameval.metrics._base import Metric, not_a_metric
 from streameval.metrics._bundle import Metrics
 from streameval.windows._window import Window
 
@@ -23,10 +23,7 @@ def members(evaluator: Any) -> list[Metric]:
         return [inner]
     if isinstance(inner, Metrics):
         return list(inner)
-    raise TypeError(
-        f"a {type(evaluator).__module__}.{type(evaluator).__name__} is not a streameval metric. "
-        "Pass one like streameval.ROCAUC(), a bundle or a window."
-    )
+    raise not_a_metric(evaluator)
 
 
 def wanted(evaluator: Any) -> str:

@@ -1,1 +1,1 @@
-"""Formulas over accumulators. `names.METRICS` lists them all."""
+"""Formulas over accumulators. `_formulas` gathers them all."""

@@ -39,6 +39,17 @@ def pick(summary: Any, part: Callable[[Summary], Any]) -> Any:
     return part(summary)
 
 
+def not_a_metric(given: Any) -> TypeError:
+    if isinstance(given, type):
+        return TypeError(f"{given.__name__} is a class. Call it, as in streameval.F1().")
+    kind = type(given)
+    library = kind.__module__.partition(".")[0]
+    if library == "streameval":
+        return TypeError(f"a {kind.__name__} is not a metric. Pass the metric inside it.")
+    shown = f"{given!r:.60}" if library == "builtins" else f"{library}'s {kind.__name__}"
+    return TypeError(f"{shown} is not a metric of streameval's. Pass one like streameval.F1().")
+
+
 def check_alike(target: Any, other: Any) -> None:
     if type(other) is not type(target):
         raise TypeError(
@@ -107,10 +118,10 @@ class Evaluator(Sink):
         self._merge_state(other)
         return self
 
-    def __add__(self, other: "Evaluator") -> "Metrics":
+    def __add__(self, other: "Evaluator | str") -> "Metrics":
         from streameval.metrics._bundle import Metrics
 
-        return Metrics([self, other]) if isinstance(other, Evaluator) else NotImplemented
+        return Metrics([self, other])
 
     def __reduce__(self) -> tuple[Any, ...]:
         return from_bytes, (self.to_bytes(),)
@@ -123,6 +134,8 @@ class Metric(Evaluator):
     # 1 where greater is better, -1 where smaller is, 0 where nearer zero is or nothing is.
     _better: ClassVar[int] = 1
     _range: ClassVar[tuple[float, float]] = (0.0, 1.0)
+    # The name as text, where that is not the class's name in snake case. It is not inherited.
+    _stem: ClassVar[str]
     # The argument that follows "@" in the metric's name.
     _first_argument: ClassVar[str | None] = None
     # What a weight of 1 in the state is worth, where a result is a count.

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from streameval.accumulators._lock import Lock
 from streameval.accumulators._state import State
-from streameval.metrics._base import Evaluator, Metric, show
+from streameval.metrics._base import Evaluator, Metric, not_a_metric, show
 from streameval.metrics._names import build, parse_metric
 from streameval.metrics._saved import seal
 
@@ -17,7 +17,7 @@ class Metrics(Evaluator):
     """
 
     def __init__(self, metrics: Iterable[Evaluator | str]) -> None:
-        members = list(_flatten(metrics))
+        members = list(_flatten([metrics] if isinstance(metrics, str | Metric) else metrics))
         if not members:
             raise ValueError("a bundle needs at least one metric.")
         state = State([metric._spec for metric in members])
@@ -101,7 +101,7 @@ def _flatten(metrics: Iterable[Evaluator | str]) -> Iterator[Metric]:
         elif isinstance(item, Metric | str):
             yield parse_metric(item) if isinstance(item, str) else item
         else:
-            raise TypeError(f"{item!r} is not a metric. Pass one like F1(), or its name.")
+            raise not_a_metric(item)
 
 
 def restore(header: dict[str, Any], payload: bytes) -> Metrics:

@@ -11,6 +11,8 @@ from streameval.metrics._base import Metric
 from streameval.metrics._losses import probability_classes
 from streameval.metrics._uncertainty import NAN, Summary, exact
 
+__all__ = ["CalibrationError"]
+
 
 class CalibrationError(Metric):
     """The mean gap between probability and outcome rate, over `n_bins` even bins.

@@ -50,6 +50,10 @@ class OperatingPoint(NamedTuple):
         return float(ratio(self.fp, self.fp + self.tn))
 
 
+# Pickles name these classes, so they must name them where they will stay.
+ROCCurve.__module__ = PRCurve.__module__ = OperatingPoint.__module__ = "streameval"
+
+
 def running(weights: Array) -> Array:
     """Totals from the highest score down, starting at 0, along the last axis."""
     totals = np.zeros((*weights.shape[:-1], weights.shape[-1] + 1))

@@ -8,6 +8,24 @@ from streameval.metrics import _arguments as arguments
 from streameval.metrics._arguments import Average, Label
 from streameval.metrics._label_base import ClassMetric, LabelMetric, ratio
 
+__all__ = [
+    "F1",
+    "FNR",
+    "FPR",
+    "IBA",
+    "MCC",
+    "NPV",
+    "Accuracy",
+    "BalancedAccuracy",
+    "CohenKappa",
+    "FBeta",
+    "GeometricMean",
+    "Jaccard",
+    "Precision",
+    "Recall",
+    "Specificity",
+]
+
 
 class Precision(ClassMetric):
     """The share of flagged events that are positive."""
@@ -72,6 +90,7 @@ class Jaccard(ClassMetric):
 class FBeta(ClassMetric):
     """The F-score in which recall matters `beta` times as much as precision."""
 
+    _stem = "fbeta"
     _first_argument = "beta"
 
     def __init__(

@@ -12,6 +12,8 @@ from streameval.metrics._arguments import Label
 from streameval.metrics._base import Metric
 from streameval.metrics._uncertainty import NAN, Summary, exact, log_interval, student
 
+__all__ = ["MAE", "MAPE", "MSE", "RMSE", "SMAPE", "Brier", "LogLoss", "MeanError"]
+
 
 class MeanLoss(Metric):
     _family = "regression"

@@ -5,75 +5,45 @@ import re
 from typing import Any
 
 from streameval.accumulators._state import State
-from streameval.metrics import _labels as labels
-from streameval.metrics import _losses as losses
-from streameval.metrics import _ranking as ranking
-from streameval.metrics import _regression as regression
-from streameval.metrics import _tables as tables
+from streameval.metrics import _formulas as formulas
 from streameval.metrics._arguments import DEFAULT_MAX_BINS
 from streameval.metrics._base import Metric
-from streameval.metrics._calibration import CalibrationError
+
+
+def _stem_of(kind: type[Metric]) -> str:
+    words = re.sub("(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", kind.__name__)
+    return str(vars(kind).get("_stem", words.lower()))
+
 
 METRICS: dict[str, type[Metric]] = {
-    "confusion_matrix": tables.ConfusionMatrix,
-    "classification_report": tables.ClassificationReport,
-    "accuracy": labels.Accuracy,
-    "precision": labels.Precision,
-    "recall": labels.Recall,
-    "specificity": labels.Specificity,
-    "fpr": labels.FPR,
-    "fnr": labels.FNR,
-    "npv": labels.NPV,
-    "f1": labels.F1,
-    "fbeta": labels.FBeta,
-    "balanced_accuracy": labels.BalancedAccuracy,
-    "geometric_mean": labels.GeometricMean,
-    "iba": labels.IBA,
-    "mcc": labels.MCC,
-    "cohen_kappa": labels.CohenKappa,
-    "jaccard": labels.Jaccard,
-    "roc_auc": ranking.ROCAUC,
-    "average_precision": ranking.AveragePrecision,
-    "ks": ranking.KS,
-    "recall_at_fpr": ranking.RecallAtFPR,
-    "precision_at_recall": ranking.PrecisionAtRecall,
-    "recall_at_precision": ranking.RecallAtPrecision,
-    "precision_at_top": ranking.PrecisionAtTop,
-    "log_loss": losses.LogLoss,
-    "brier": losses.Brier,
-    "calibration_error": CalibrationError,
-    "mae": losses.MAE,
-    "mse": losses.MSE,
-    "rmse": losses.RMSE,
-    "r2": regression.R2,
-    "mape": losses.MAPE,
-    "smape": losses.SMAPE,
-    "mean_error": losses.MeanError,
-    "error_quantile": regression.ErrorQuantile,
+    _stem_of(kind): kind for name, kind in sorted(vars(formulas).items()) if name[0] != "_"
 }
-
 _STEMS = {kind: stem for stem, kind in METRICS.items()}
 _SUFFIXES = {"macro": "macro", "micro": "micro", "weighted": "weighted", "by_class": None}
-# First arguments that a name leaves unsaid.
-_USUAL = {"threshold": (0.5, "top"), "n_bins": (10,)}
+_NUMBER = re.compile(r"[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[+-]?[0-9]+)?|inf)")
+_LONGEST_NAME = 100
+_UNSAID_THRESHOLDS = (0.5, "top")
+_REQUIRED = object()
 
 
-def _parameters(kind: type[Metric]) -> dict[str, bool]:
-    """The constructor's parameters, and whether each is required."""
-    code, defaults = kind.__init__.__code__, kind.__init__.__defaults__ or ()
-    names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
-    return {name: at < code.co_argcount - len(defaults) for at, name in enumerate(names)}
+def _parameters(kind: type[Metric]) -> dict[str, Any]:
+    """The constructor's parameters, with their defaults. `inspect` would be slow to import."""
+    start = kind.__init__
+    positional = start.__code__.co_varnames[: start.__code__.co_argcount]
+    defaults = dict(zip(positional[::-1], (start.__defaults__ or ())[::-1], strict=False))
+    return dict.fromkeys(positional, _REQUIRED) | defaults | (start.__kwdefaults__ or {})
 
 
 def default_name(metric: Metric) -> str:
-    name = _STEMS.get(type(metric), type(metric).__name__.lower())
+    name = _STEMS.get(type(metric)) or _stem_of(type(metric))
     average = metric._arguments.get("average", "binary")
     if average != "binary":
         name += f"_{average or 'by_class'}"
-    first = metric._first_argument
-    value = metric._arguments[first] if first else None
-    if first and value is not None and value not in _USUAL.get(first, ()):
-        name += "@" + repr(value).removesuffix(".0")
+    if first := metric._first_argument:
+        value = metric._arguments[first]
+        is_unsaid = first == "threshold" and value in _UNSAID_THRESHOLDS
+        if not is_unsaid and value not in (None, _parameters(type(metric)).get(first)):
+            name += "@" + repr(value).removesuffix(".0")
     return name
 
 
@@ -87,9 +57,15 @@ def parse_metric(
 ) -> Metric:
     """The metric of that name. The other arguments apply where it has a use for them."""
     name = text.strip().lower()
+    if len(name) > _LONGEST_NAME:
+        raise ValueError(
+            f"metric {name[:40]!r}... has {len(name):,} characters. "
+            "Give each metric a name of its own, like 'roc_auc'."
+        )
+    text = text.strip()
     stem, at, argument = name.partition("@")
     given: dict[str, Any] = {}
-    if suffix := re.search(f"_({'|'.join(_SUFFIXES)})$", stem):
+    if stem not in METRICS and (suffix := re.search(rf"_({'|'.join(_SUFFIXES)})\Z", stem)):
         stem, given["average"] = stem[: suffix.start()], _SUFFIXES[suffix[1]]
     kind = METRICS.get(stem)
     if kind is None:
@@ -100,8 +76,8 @@ def parse_metric(
     if at:
         if first is None:
             raise ValueError(f"metric {text!r} takes no argument. Write {stem!r}.")
-        given[first] = _argument(text, stem, first, argument)
-    elif first and parameters[first]:
+        given[first] = _argument(text, first, argument)
+    elif first and parameters[first] is _REQUIRED:
         raise ValueError(f"metric {text!r} needs its {first} after an @, as in '{name}@0.5'.")
     threshold = given.get("threshold", threshold)
     if "threshold" in parameters:
@@ -117,27 +93,25 @@ def parse_metric(
     usable = {key: value for key, value in defaults.items() if key in parameters}
     try:
         return kind(**usable | given, name=name)
-    except ValueError as error:
+    except (TypeError, ValueError) as error:
         raise ValueError(f"metric {text!r}: {error}") from None
 
 
-def _argument(text: str, stem: str, first: str, argument: str) -> float:
-    try:
-        return int(argument) if first == "n_bins" else float(argument)
-    except ValueError:
-        example = 20 if first == "n_bins" else 0.5
+def _argument(text: str, first: str, argument: str) -> float:
+    if not _NUMBER.fullmatch(argument):
         raise ValueError(
-            f"metric {text!r}: {argument!r} is not a {first}. Write it like '{stem}@{example}'."
-        ) from None
+            f"metric {text!r}: {argument!r} is not a {first}. After the @, write only a number."
+        )
+    return int(argument) if argument.isdigit() else float(argument)
 
 
 def _unknown(text: str, stem: str) -> str:
     from difflib import get_close_matches
 
     close = [name for name in METRICS if stem and stem in name.split("_")]
-    close = close or get_close_matches(stem[:100], METRICS, n=1)
+    close = close or get_close_matches(stem, METRICS, n=1)
     hint = f" Did you mean {close[0]!r}?" if close else ""
-    return f"unknown metric {text[:100]!r}.{hint} The metrics are: {', '.join(METRICS)}."
+    return f"unknown metric {text!r}.{hint} The metrics are: {', '.join(METRICS)}."
 
 
 def describe(metric: Metric) -> dict[str, Any]:

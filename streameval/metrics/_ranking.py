@@ -15,6 +15,16 @@ from streameval.metrics._curves import rates, shares
 from streameval.metrics._ranking_base import RankingMetric, effective_events
 from streameval.metrics._uncertainty import logit_interval
 
+__all__ = [
+    "KS",
+    "ROCAUC",
+    "AveragePrecision",
+    "PrecisionAtRecall",
+    "PrecisionAtTop",
+    "RecallAtFPR",
+    "RecallAtPrecision",
+]
+
 
 class ROCAUC(RankingMetric):
     """The chance that a positive outscores a negative, ties counting half.
@@ -22,6 +32,7 @@ class ROCAUC(RankingMetric):
     With `max_fpr`, the area up to that false positive rate, rescaled so that chance is 0.5.
     """
 
+    _stem = "roc_auc"
     _first_argument = "max_fpr"
 
     def __init__(
@@ -55,8 +66,8 @@ class ROCAUC(RankingMetric):
         tpr, fpr, cap = rates(tp), rates(fp), self._max_fpr
         width = np.diff(np.minimum(fpr, cap))
         rise = np.diff(tpr) * shares(width, np.diff(fpr), 0.0)
-        area = (width * (tpr[..., :-1] + rise / 2)).sum(axis=-1) + 0 * (tpr + fpr)[..., -1]
-        return np.minimum((1 + (area / cap - cap / 2) / (1 - cap / 2)) / 2, 1.0)
+        area = (width / cap * (tpr[..., :-1] + rise / 2)).sum(axis=-1) + 0 * (tpr + fpr)[..., -1]
+        return np.minimum((1 + (area - cap / 2) / (1 - cap / 2)) / 2, 1.0)
 
     def _pivot(self, tp: Array, fp: Array) -> Any:
         return _last_within(fp, self._max_fpr)

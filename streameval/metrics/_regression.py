@@ -24,6 +24,8 @@ from streameval.metrics._uncertainty import (
     wilson,
 )
 
+__all__ = ["R2", "ErrorQuantile"]
+
 
 class R2(Metric):
     """The share of the truth's variance that the predictions explain. NaN for a constant truth."""

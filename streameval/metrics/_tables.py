@@ -13,6 +13,8 @@ from streameval.metrics._labels import F1, IBA, GeometricMean, Precision, Recall
 from streameval.metrics._tally import Tally, tally
 from streameval.metrics._uncertainty import Summary, exact, wilson, z_for
 
+__all__ = ["ClassificationReport", "ConfusionMatrix"]
+
 _MOST_CLASSES_SHOWN = 30
 _REPORTED = {
     "precision": Precision,

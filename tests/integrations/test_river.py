@@ -273,7 +273,7 @@ def test_a_metric_that_does_not_fit_the_model_is_refused(metric, model):
 
 
 def test_bad_arguments():
-    with pytest.raises(TypeError, match="not a streameval metric"):
+    with pytest.raises(TypeError, match=r"river's .* is not a metric of streameval's"):
         adapt(metrics.F1())
     with pytest.raises(ValueError, match=r"threshold=0\.5"):
         adapt(se.F1() + se.ROCAUC())

@@ -160,6 +160,9 @@ def test_a_class_that_arrives_late_scored_zero_until_then():
         (lambda: parse_metric("mae@2"), r"takes no argument"),
         (lambda: parse_metric("mae_macro"), r"has no average"),
         (lambda: parse_metric("recall@high"), r"'high' is not a threshold"),
+        (lambda: se.Metrics([se.F1]), r"^F1 is a class\. Call it"),
+        (lambda: se.F1() + pd.Series([1]), r"pandas's Series is not a metric"),
+        (lambda: se.F1() + 3, r"3 is not a metric"),
         (lambda: se.from_bytes("text"), r"not a str"),
     ],
 )
