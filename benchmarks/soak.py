@@ -80,7 +80,7 @@ def main():
                 monitor.rows(since=START + (day - 1) * 24 * HOUR, by="")
                 monitor.verdict()
             if done % (steps // 10) == 0:
-                campaigns = monitor.rows("all", by="campaign", metric="f1")
+                campaigns = monitor.rows(window="all", by="campaign", metric="f1")
                 print(
                     f"{day:5} {done * size:12,} {megabytes_now():10.0f} {peak_megabytes():8.0f} "
                     f"{megabytes_in(folder):9.1f} {monitor.counts()['waiting']:8,} "

@@ -5,3 +5,6 @@ from streameval.monitor._monitor import Monitor
 from streameval.monitor._store import StoreError
 
 __all__ = ["BadRow", "Monitor", "Refusal", "StoreError"]
+
+# Pickles name a class by its module, and only this one is sure to stay.
+BadRow.__module__ = Monitor.__module__ = Refusal.__module__ = StoreError.__module__ = __name__

@@ -16,7 +16,7 @@ from streameval.monitor._clock import Clock
 from streameval.monitor._events import BadRow, Events, Integers, Mask, Refusal
 from streameval.monitor._join import Join
 from streameval.monitor._layout import Layout
-from streameval.monitor._ledger import Ledger, hash_ids
+from streameval.monitor._ledger import hash_ids
 from streameval.monitor._outcomes import Prepared, try_prepare
 from streameval.monitor._records import Records
 from streameval.monitor._retention import Retention
@@ -62,7 +62,7 @@ class Engine:
         self.retention = Retention(self.settings, self.shelf)
         self.tally = Tally(self.layout, self.catalog, self.shelf, self.clock.grid)
         self.join = Join(
-            self.settings, Ledger(self.store), self.catalog, self.clock, self.tally, self.counts
+            self.settings, self.store, self.catalog, self.clock, self.tally, self.counts
         )
         self._expired_until = self.clock.horizon
 

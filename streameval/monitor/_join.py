@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from streameval._time import MISSING
 from streameval.monitor._catalog import Catalog
-from streameval.monitor._clock import NEVER, Clock
+from streameval.monitor._clock import Clock
 from streameval.monitor._events import Events, Floats, Integers, Mask
 from streameval.monitor._ledger import (
     END,
@@ -28,7 +29,18 @@ from streameval.monitor._ledger import (
     has_prediction,
 )
 from streameval.monitor._settings import Settings
+from streameval.monitor._spare_labels import SPARE, SpareLabels, Spares
+from streameval.monitor._store import Store
 from streameval.monitor._tally import Tally
+
+
+class _Labels(NamedTuple):
+    entry: Integers
+    truth: Floats
+    time: Integers
+
+    def take(self, rows: Integers | Mask) -> _Labels:
+        return _Labels(self.entry[rows], self.truth[rows], self.time[rows])
 
 
 class Join:
@@ -37,18 +49,18 @@ class Join:
     def __init__(
         self,
         settings: Settings,
-        ledger: Ledger,
+        store: Store,
         catalog: Catalog,
         clock: Clock,
         tally: Tally,
         counts: Counter[str],
     ) -> None:
-        self._ledger = ledger
+        self._ledger = Ledger(store)
+        self._spares = SpareLabels(store)
         self._catalog = catalog
         self._clock = clock
         self._tally = tally
         self._counts = counts
-        self._warned = False
         self._negative = settings.missing_label == "negative"
         self._first_output = SLICES + len(settings.by)
         # An id outlives its bucket by this much, so that a late label is known for one.
@@ -65,7 +77,11 @@ class Join:
         self._forget_the_old(before, entry_of[events.predicted])
         after = before.copy()
         self._place_predictions(after, entry_of, events)
-        self._place_labels(after, entry_of, events, wall_clock)
+        labels = _Labels(entry_of, events.truth, events.label_time).take(events.labelled)
+        met = has_label(before) & ~has_prediction(before) & has_prediction(after)
+        if met.any():
+            labels = self._with_early_labels(after, np.flatnonzero(met), labels)
+        self._place_labels(after, self._in_time(after, labels), wall_clock)
         self._refuse_bad_pairs(before, after)
         self._account(before, -1)
         self._account(after, +1)
@@ -78,6 +94,7 @@ class Join:
     def expire(self, previous_horizon: int) -> None:
         for entries in self._ledger.expire(previous_horizon, self._clock.horizon):
             self.lapse(self._events(entries))
+        self._spares.drop(self._clock.horizon)
 
     def lapse(self, waiting: Events) -> None:
         """Give up on the labels of predictions that were waiting."""
@@ -90,6 +107,19 @@ class Join:
         """What is held for buckets that are not final: events, ids' hashes, buckets' ends."""
         for entries in self._ledger.open_entries(self._clock.horizon):
             yield self._events(entries), entries[:, :END], entries[:, END]
+
+    def spare_labels(self) -> Iterator[tuple[Events, Spares]]:
+        """The labels that `open_events` leaves out, as an id has a later one and no prediction."""
+        for spares in self._spares:
+            entries = blank_entries(len(spares), self._width)
+            entries[:, LABEL_TIME] = spares["time"]
+            _floats(entries, TRUTH)[:] = spares["truth"]
+            yield self._events(entries), spares
+
+    def uncount(self, spares: Spares) -> None:
+        """For labels that are about to be placed anew."""
+        repeated = int(spares["repeated"].sum())
+        self._counts.subtract(repeated=repeated, corrected=len(spares) - repeated)
 
     @property
     def _width(self) -> int:
@@ -128,51 +158,66 @@ class Join:
             repeated[rows] = False
         self._counts["repeated"] += int(repeated.sum())
 
-    def _place_labels(
-        self, entries: Integers, entry_of: Integers, events: Events, wall_clock: int
-    ) -> None:
+    def _with_early_labels(self, entries: Integers, met: Integers, labels: _Labels) -> _Labels:
+        """Take out the labels that came before their prediction, to be placed as if after it."""
+        held = _Labels(met, _floats(entries, TRUTH)[met], entries[met, LABEL_TIME])
+        entries[met, TRUTH] = NAN
+        entries[met, LABEL_TIME] = MISSING
+        spares = self._spares.take(entries[met, KEY])
+        self.uncount(spares)
+        owners = entries[:, KEY].searchsorted(spares["hash"][:, KEY])
+        spare = _Labels(owners, spares["truth"], spares["time"])
+        return _Labels(*map(np.concatenate, zip(spare, held, labels, strict=True)))
+
+    def _in_time(self, entries: Integers, labels: _Labels) -> _Labels:
+        time, end = entries[labels.entry, TIME], entries[labels.entry, END]
+        too_late = (end <= self._clock.horizon) | (labels.time >= self._clock.deadlines(time, end))
+        late = too_late & (time != MISSING)
+        self._counts["late"] += int(np.count_nonzero(late))
+        return labels.take(~late)
+
+    def _place_labels(self, entries: Integers, labels: _Labels, wall_clock: int) -> None:
         """The label with the later time stands; where times do not tell, the later to come."""
-        deadlines = np.where(
-            has_prediction(entries), self._clock.deadlines(entries[:, TIME], entries[:, END]), NEVER
-        )
-        came_first_but_late = has_label(entries) & (entries[:, LABEL_TIME] >= deadlines)
-        if came_first_but_late.any():
-            self._warn_of_replaced_labels()
-        entries[came_first_but_late, TRUTH] = NAN
-        entries[came_first_but_late, LABEL_TIME] = MISSING
-        closed = has_prediction(entries) & (entries[:, END] <= self._clock.horizon)
-        late = events.labelled & (closed[entry_of] | (events.label_time >= deadlines[entry_of]))
-        self._counts["late"] += int(came_first_but_late.sum() + late.sum())
-
-        rows = np.flatnonzero(events.labelled & ~late)
-        if not len(rows):
+        if not len(labels.entry):
             return
-        times = events.label_time[rows]
-        rows = rows[np.lexsort((np.where(times == MISSING, NEVER, times), entry_of[rows]))]
-        at, truth, times = entry_of[rows], events.truth[rows], events.label_time[rows]
+        labels, has_untimed = _by_rank(labels, len(entries))
+        at, truth, time = labels
+        held = _Labels(at, _floats(entries, TRUTH)[at], entries[at, LABEL_TIME])
         is_last = np.append(at[1:] != at[:-1], True)
-        previous = np.where(np.roll(is_last, 1), _floats(entries, TRUTH)[at], np.roll(truth, 1))
-        self._counts["repeated"] += int((previous == truth).sum())
-        self._counts["corrected"] += int(((previous != truth) & ~np.isnan(previous)).sum())
-
-        wins = is_last & ((times == MISSING) | (times >= entries[at, LABEL_TIME]))
-        at, truth, times = at[wins], truth[wins], times[wins]
+        wins = is_last & (has_untimed | (time >= held.time))
+        if not (is_last.all() and np.isnan(held.truth).all()):
+            self._note_rivals(entries, labels, held, wins, wall_clock)
+        at, truth, time = labels.take(wins)
         _floats(entries, TRUTH)[at] = truth
-        entries[at, LABEL_TIME] = times
-        # A prediction comes before its label, so its bucket ends no later than the label's would.
-        alone = ~has_prediction(entries)[at]
-        ends = self._clock.grid.buckets(np.where(times == MISSING, wall_clock, times)[alone])[1]
-        entries[at[alone], END] = ends
+        entries[at, LABEL_TIME] = time
+        alone = entries[at, TIME] == MISSING
+        if alone.any():
+            entries[at[alone], END] = self._latest_ends(time[alone], wall_clock)
 
-    def _warn_of_replaced_labels(self) -> None:
-        """An entry holds one label, so one that was in time may have made way for a late one."""
-        if not self._warned and (self._counts["repeated"] or self._counts["corrected"]):
-            self._warned = True
-            self._catalog.warnings.append(
-                "some labels were read before their predictions and then proved late. Where such "
-                "a label had replaced an earlier one for its id, that one is left out too. Give "
-                "predictions before their labels, as --labels does."
-            )
+    def _note_rivals(
+        self, entries: Integers, labels: _Labels, held: _Labels, wins: Mask, wall_clock: int
+    ) -> None:
+        """Count each label of an id but its first. With no prediction yet, keep those that lose."""
+        is_first = np.append(True, labels.entry[1:] != labels.entry[:-1])
+        previous_truth = np.where(is_first, held.truth, np.roll(labels.truth, 1))
+        previous_time = np.where(is_first, held.time, np.roll(labels.time, 1))
+        rivals, repeated = ~np.isnan(previous_truth), previous_truth == labels.truth
+        self._counts.update(repeated=int(repeated.sum()), corrected=int((rivals & ~repeated).sum()))
+
+        held_lost = np.isin(labels.entry, labels.entry[wins])
+        spares = np.empty(len(wins), SPARE)
+        spares["hash"] = entries[labels.entry, :END]
+        spares["truth"] = np.where(held_lost, previous_truth, labels.truth)
+        spares["time"] = np.where(held_lost, previous_time, labels.time)
+        spares["repeated"] = repeated
+        spares = spares[rivals & (entries[labels.entry, TIME] == MISSING)]
+        spares["end"] = self._latest_ends(spares["time"], wall_clock)
+        self._spares.put(spares[spares["end"] > self._clock.horizon])
+
+    def _latest_ends(self, label_times: Integers, wall_clock: int) -> Integers:
+        """A prediction comes before its label, so its bucket ends no later than the label's."""
+        times = np.where(label_times == MISSING, wall_clock, label_times)
+        return self._clock.grid.buckets(times)[1]
 
     def _refuse_bad_pairs(self, before: Integers, after: Integers) -> None:
         """A label and a prediction can each be sound while their error overflows."""
@@ -220,6 +265,19 @@ class Join:
 
 def _floats(entries: Integers, field: int) -> Floats:
     return entries[:, field].view(np.float64)
+
+
+def _by_rank(labels: _Labels, entries: int) -> tuple[_Labels, Mask]:
+    """Sort by entry, the label that stands last; and say where the entry has one with no time.
+
+    Such a label outranks all that came before it, and is outranked by all that come after.
+    """
+    untimed = np.flatnonzero(labels.time == MISSING)
+    last_untimed = np.full(entries, -1)
+    np.maximum.at(last_untimed, labels.entry[untimed], untimed)
+    since_untimed = np.arange(len(labels.entry)) >= last_untimed[labels.entry]
+    ranked = labels.take(np.lexsort((labels.time, 2 * labels.entry + since_untimed)))
+    return ranked, last_untimed[ranked.entry] >= 0
 
 
 def _firsts(entry_of: Integers, rows: Mask) -> Integers:

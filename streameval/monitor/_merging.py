@@ -74,6 +74,11 @@ def _add_cells(target: Engine, source: Engine) -> None:
 
 
 def _redo_join(target: Engine, source: Engine) -> None:
+    for events, spares in source.join.spare_labels():
+        still_open = spares["end"] > target.clock.horizon
+        target.join.uncount(spares[still_open])
+        events = target.catalog.adopt(events.take(still_open))
+        target.join.add(events, spares["hash"][still_open], now_micros())
     for events, hashes, ends in source.join.open_events():
         events = target.catalog.adopt(events)
         predicted, labelled = events.predicted, events.labelled

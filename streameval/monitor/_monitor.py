@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copyreg
 import json
 import os
 from collections.abc import Callable, Iterator, Mapping
@@ -90,15 +91,30 @@ class Monitor(Alerting):
         self._set_up(Store(store), settings, options)
 
     @classmethod
-    def open(cls, path: StorePath, *, read_only: bool = False, **alert_settings: Any) -> Self:
+    def open(
+        cls,
+        store: StorePath,
+        *,
+        read_only: bool = False,
+        reference: Any = None,
+        false_alarms: str | None = None,
+        min_change: Mapping[str, float] | None = None,
+        season: str | None = None,
+        limits: Any = None,
+        alerts: bool = True,
+        detectors: Mapping[str, Any] | None = None,
+        on_alert: Callable[[dict[str, Any]], object] | None = None,
+    ) -> Self:
         """Go on from a store, with its own settings. A read-only one works beside the writer.
 
         Alert settings that are given replace the stored ones, and the alerts are recomputed.
         """
-        if not os.path.exists(path):
-            raise StoreError(f"store {os.fspath(path)} does not exist. Check the path.")
-        options = AlertOptions(**alert_settings)
-        return cls._on(Store(path, read_only=read_only), None, options)
+        if not os.path.exists(store):
+            raise StoreError(f"store {os.fspath(store)} does not exist. Check the path.")
+        options = AlertOptions(
+            reference, false_alarms, min_change, season, limits, alerts, detectors, on_alert
+        )
+        return cls._on(Store(store, read_only=read_only), None, options)
 
     @classmethod
     def _on(
@@ -113,7 +129,7 @@ class Monitor(Alerting):
         self._begin(store, settings)
         self._start_watching(options)
 
-    def copy_empty(self, store: StorePath | None = None) -> Self:
+    def copy_empty(self, *, store: StorePath | None = None) -> Self:
         """A monitor with the same settings and none of these events."""
         twin = self._on(Store(store), self._settings)
         twin._inherit_alerts(self)
@@ -194,6 +210,7 @@ class Monitor(Alerting):
         with self._changing():
             if not self._settings.every_events:
                 self._engine.clock.move(micros)
+                self._advanced(micros)
 
     def finish(self) -> None:
         """Make every bucket so far final: no more events or labels will come for them."""
@@ -220,12 +237,12 @@ class Monitor(Alerting):
             with self._changing():
                 merge(self._engine, sources)
                 self._marks = None
-                self._merged()
+                self._merged(others)
 
     def rows(
         self,
-        window: Any = None,
         *,
+        window: Any = None,
         every: Any = None,
         since: Any = None,
         until: Any = None,
@@ -244,10 +261,22 @@ class Monitor(Alerting):
         with self._reading():
             return list(Query(self._engine, self._history, question, self._cache))
 
-    def iter_rows(self, window: Any = None, **filters: Any) -> Iterator[Row]:
+    def iter_rows(
+        self,
+        *,
+        window: Any = None,
+        every: Any = None,
+        since: Any = None,
+        until: Any = None,
+        metric: Any = None,
+        model: Names = None,
+        by: Names = None,
+        slice: Names = None,
+    ) -> Iterator[Row]:
         """`rows`, a bucket at a time, for results too large for memory."""
+        question = Question(window, every, since, until, metric, model, by, slice)
         with self._reading():
-            return iter(Query(self._engine, self._history, Question(window, **filters), None))
+            return iter(Query(self._engine, self._history, question, None))
 
     def _judged_rows(self) -> Iterator[Row]:
         """`iter_rows()`, with the alerts brought up to date in the same pass over the cells."""
@@ -257,10 +286,22 @@ class Monitor(Alerting):
                 watch.catch_up(query.answer_early)
             return iter(query)
 
-    def to_arrow(self, window: Any = None, **filters: Any) -> Any:
+    def to_arrow(
+        self,
+        *,
+        window: Any = None,
+        every: Any = None,
+        since: Any = None,
+        until: Any = None,
+        metric: Any = None,
+        model: Names = None,
+        by: Names = None,
+        slice: Names = None,
+    ) -> Any:
         """`rows` as a pyarrow Table."""
+        question = Question(window, every, since, until, metric, model, by, slice)
         with self._reading():
-            return rows_to_arrow(self.iter_rows(window, **filters), self._settings)
+            return rows_to_arrow(Query(self._engine, self._history, question, None), self._settings)
 
     def counts(self) -> dict[str, int]:
         """How many predictions and labels came, and what became of them."""
@@ -284,14 +325,15 @@ class Monitor(Alerting):
         with self._changing():
             self._before_commit()
             self._engine.save()
-            return _from_image, (type(self), self._store.image())
+            state = {"store": self._store.image(), "alerts": self._alert_options.alerts}
+        return copyreg.__newobj__, (type(self),), state  # type: ignore[attr-defined]
+
+    def __setstate__(self, state: Mapping[str, Any]) -> None:
+        """The store's image carries the format's version."""
+        self._set_up(Store(None, image=state["store"]), None, AlertOptions(alerts=state["alerts"]))
 
     def __repr__(self) -> str:
         names = [metric.name for metric in self._settings.metrics]
         return (
             f"Monitor({names}, every={self._settings._show('every')}, by={list(self._settings.by)})"
         )
-
-
-def _from_image(cls: type[Monitor], image: bytes) -> Monitor:
-    return cls._on(Store(None, image=image), None)

@@ -40,9 +40,16 @@ def _create(connection: sqlite3.Connection) -> None:
             width INTEGER NOT NULL, data BLOB NOT NULL
         )""",
         "CREATE INDEX pages_by_due ON pages (due)",
+        # Further labels of ids whose prediction has yet to come.
+        """CREATE TABLE spare_labels (
+            id INTEGER PRIMARY KEY, key INTEGER NOT NULL, due INTEGER NOT NULL, data BLOB NOT NULL
+        )""",
+        "CREATE INDEX spare_labels_by_key ON spare_labels (key)",
+        "CREATE INDEX spare_labels_by_due ON spare_labels (due)",
     ):
         connection.execute(statement)
 
 
 # STEPS[n] turns format n into format n + 1, inside one transaction.
 STEPS: list[Callable[[sqlite3.Connection], None]] = [_create]
+FORMAT_VERSION = len(STEPS)

@@ -94,8 +94,8 @@ class Session(Intake):
     def _buckets_closed(self) -> None:
         """Hook: buckets have ended or become final. Retention has yet to touch them."""
 
-    def _merged(self) -> None:
-        """Hook: other monitors were merged in; `_buckets_closed` follows."""
+    def _slices_freed(self, gone: list[tuple[str, str]]) -> None:
+        """Hook: retention has dropped the last cell of these slices, each a column and a value."""
 
     def _before_commit(self) -> None:
         """Hook: the last chance to put records into this commit."""

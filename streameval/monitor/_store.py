@@ -146,7 +146,7 @@ class Store:
         version = self._format()
         if self.read_only and version == 0:
             raise StoreError(f"{self.name} is empty: no monitor has written to it.")
-        if self.read_only and version < len(schema.STEPS):
+        if self.read_only and version < schema.FORMAT_VERSION:
             original, self._connection = self._connection, _connect("")
             with contextlib.closing(original):
                 original.backup(self._connection)  # a reader upgrades a copy of its own
@@ -156,11 +156,11 @@ class Store:
             self.query("PRAGMA journal_size_limit = 67108864")
         self.query(f"PRAGMA cache_size = -{_CACHE_KIB}")
         self.query("PRAGMA secure_delete = OFF")
-        if version < len(schema.STEPS):
+        if version < schema.FORMAT_VERSION:
             self.query("BEGIN IMMEDIATE")
             for step in schema.STEPS[version:]:
                 step(self._connection)
-            self.query(f"PRAGMA user_version = {len(schema.STEPS)}")
+            self.query(f"PRAGMA user_version = {schema.FORMAT_VERSION}")
             self.query("COMMIT")
         if not self.read_only:
             self.query("BEGIN IMMEDIATE")
@@ -203,10 +203,10 @@ class Store:
                 raise self._foreign()
         elif version < 1:
             raise self.damaged(f"its format number is {version}")
-        if version > len(schema.STEPS):
+        if version > schema.FORMAT_VERSION:
             raise StoreError(
                 f"{self.name} has format {version}, and this streameval reads up to format "
-                f"{len(schema.STEPS)}. Upgrade streameval."
+                f"{schema.FORMAT_VERSION}. Upgrade streameval."
             )
         return version
 

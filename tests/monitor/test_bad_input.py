@@ -78,9 +78,9 @@ def test_skipping_names_every_bad_row_and_takes_the_rest():
         (lambda m: m.update_many({"label": [1], "score": []}), "differ in length"),
         (lambda m: m.update_many(GOOD), "single value"),
         (lambda m: m.update_many("log.csv"), "not a table"),
-        (lambda m: m.rows("90m"), "not a whole number of buckets"),
-        (lambda m: m.rows(24), "no unit"),
-        (lambda m: m.rows("100y"), "the most is 100,000"),
+        (lambda m: m.rows(window="90m"), "not a whole number of buckets"),
+        (lambda m: m.rows(window=24), "no unit"),
+        (lambda m: m.rows(window="100y"), "the most is 100,000"),
         (lambda m: m.rows(by="city"), "has country"),
     ],
 )

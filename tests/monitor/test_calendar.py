@@ -42,7 +42,7 @@ def test_days_follow_clock_changes(first, day, hours):
     assert {row["start"]: row["n"] for row in daily.rows()}[day] == hours
     assert {row["n"] for row in hourly.rows()} == {1}
     assert [row["n"] for row in hourly.rows(every="1d")] == [row["n"] for row in daily.rows()]
-    assert {row["start"]: row["n"] for row in daily.rows("2d")}[day] == hours + 24
+    assert {row["start"]: row["n"] for row in daily.rows(window="2d")}[day] == hours + 24
 
 
 @pytest.mark.parametrize("timezone", [None, "Asia/Kolkata"])
@@ -106,7 +106,7 @@ def test_retention_rolls_up_and_then_drops():
     spans = [(seconds(row["start"]), seconds(row["end"])) for row in live.rows(by="")]
     assert spans[0][0] == T0 + 3 * DAY
     assert [(end - start) / 3_600 for start, end in spans] == [24] * 3 + [6] * 11 + [1] * 30
-    check_rows(live.rows(by="") + live.rows("12h", by="") + live.rows(every="1d"), log)
+    check_rows(live.rows(by="") + live.rows(window="12h", by="") + live.rows(every="1d"), log)
 
 
 def test_rolled_up_buckets_merge():

@@ -222,17 +222,60 @@ def test_flights_split_in_two_gives_the_joined_rows():
     assert split.counts()["joined"] == 277_337
 
 
-def test_a_timely_label_beside_a_late_one_counts_or_gets_a_warning():
-    prediction = [{"id": 1, "score": 0.9, "timestamp": "2025-01-01"}]
-    labels = [{"id": 1, "label": n % 2, "timestamp": f"2025-01-0{n}"} for n in (1, 4)]
+# An id, a truth, and hours after T0. From hour 3 on a label is late; None is a label with no time.
+label_rows = st.lists(
+    st.tuples(st.integers(0, 2), st.integers(1, 3), st.sampled_from([0, 1, 2, 3, 4, None])),
+    max_size=12,
+)
 
-    def accuracy(*tables):
-        monitor = Monitor(["accuracy"], threshold=0.5, every="1d", label_wait="1d")
-        with monitor.feed():
-            for table in tables:
-                monitor.update_many(table)
-        return monitor.rows()[0]["value"]
 
-    assert accuracy(prediction, labels) == accuracy(labels + prediction) == 1
-    with pytest.warns(UserWarning, match="predictions before their labels"):
-        accuracy(labels, prediction)
+def label_table(rows):
+    return [
+        {"id": key, "label": truth, "label_time": None if hour is None else T0 + hour * HOUR}
+        for key, truth, hour in rows
+    ]
+
+
+def standing_labels(rows):
+    standing = {}
+    for key, truth, hour in rows:
+        if hour is None:
+            standing[key] = truth, -1
+        elif standing.get(key, (None, -1))[1] <= hour < 3:
+            standing[key] = truth, hour
+    return {key: truth for key, (truth, _) in standing.items()}
+
+
+@settings(max_examples=120, deadline=None, derandomize=True)
+@given(label_rows, st.integers(1, 6), st.integers(0, 12), st.booleans())
+def test_late_labels_never_displace_a_timely_one(rows, batch, predicted_after, by_merging):
+    monitor = Monitor(["mae"], every="1h", by="key", label_wait="2h")
+    made = [{"id": key, "key": key, "prediction": 0, "timestamp": T0} for key in range(3)]
+    early = monitor.copy_empty() if by_merging else monitor
+    for taker, part in ((early, rows[:predicted_after]), (monitor, rows[predicted_after:])):
+        with taker.feed(advance=False):
+            for at in range(0, len(part), batch):
+                taker.update_many(label_table(part[at : at + batch]))
+            if made:
+                monitor.update_many(made)
+                monitor.merge(*[early] * by_merging)
+                made = None
+    expected = standing_labels(rows)
+    found = {int(row["slice"]): row["value"] for row in monitor.rows(by="key") if row["n"]}
+    assert found == expected
+    counts, late = monitor.counts(), sum(hour in (3, 4) for _, _, hour in rows)
+    assert (counts["joined"], counts["late"], counts["unmatched"]) == (len(expected), late, 0)
+    assert counts["repeated"] + counts["corrected"] == len(rows) - late - len(expected)
+    assert min(counts.values()) >= 0
+
+
+def test_spare_labels_outlive_a_restart_and_not_their_bucket(tmp_path):
+    monitor = Monitor(["mae"], every="1h", label_wait="2h", store=tmp_path / "a.db")
+    with monitor, monitor.feed(advance=False):
+        monitor.update_many(label_table([(0, 1, 2), (0, 2, 4), (1, 1, 2), (1, 2, 4)]))
+    with Monitor.open(tmp_path / "a.db") as monitor:
+        monitor.predict(0, 0.0, t=T0)
+        assert monitor.rows()[0]["value"] == 1
+        assert monitor._store.query("SELECT count(*) FROM spare_labels") == [(1,)]
+        monitor.advance(T0 + 5 * HOUR)
+        assert monitor._store.query("SELECT count(*) FROM spare_labels") == [(0,)]

@@ -82,7 +82,7 @@ def test_stores_merge_and_never_twice(tmp_path):
         with Monitor(METRICS, **SETTINGS, store=tmp_path / name) as worker:
             worker.update_many(part)
     a, b = (Monitor.open(tmp_path / name, read_only=True) for name in "ab")
-    with a.copy_empty(tmp_path / "all") as merged:
+    with a.copy_empty(store=tmp_path / "all") as merged:
         with pytest.raises(ValueError, match="would count twice"):
             merged.merge(a, a)
         merged.merge(a, b)

@@ -125,7 +125,7 @@ def test_windows_slide_over_gaps(cells_at_once, monkeypatch):
     assert ends == [1, 2, 3, 4, 5, 6, 7, 8, 12, 13, 14]
     assert {seconds(row["end"]) - seconds(row["start"]) for row in rows} == {3 * HOUR}
     check_rows(rows, log)
-    some = monitor.rows("3h", since=T0 + 4 * HOUR, until=T0 + 8 * HOUR)
+    some = monitor.rows(window="3h", since=T0 + 4 * HOUR, until=T0 + 8 * HOUR)
     assert some == [row for row in rows if 4 < (seconds(row["end"]) - T0) / HOUR <= 8]
 
 
@@ -137,12 +137,12 @@ def test_buckets_regroup_and_filter():
         (f"2023-11-{day}", "FR") for day in (14, 15, 16)
     ]
     check_rows(days, log)
-    span = monitor.rows("all", since="2023-11-15", until="2023-11-15T05:30:00", by="")
+    span = monitor.rows(window="all", since="2023-11-15", until="2023-11-15T05:30:00", by="")
     assert {(row["start"], row["end"]) for row in span} == {
         ("2023-11-15T00:00:00Z", "2023-11-15T06:00:00Z")
     }
     check_rows(span, log)
-    assert list(monitor.iter_rows("2d", every="1d")) == monitor.rows("2d", every="1d")
+    assert list(monitor.iter_rows(window="2d", every="1d")) == monitor.rows(window="2d", every="1d")
 
 
 def test_rows_that_were_kept_follow_later_events():
@@ -151,16 +151,16 @@ def test_rows_that_were_kept_follow_later_events():
     for part in (log.iloc[::2], log.iloc[1::4]):
         monitor.update_many(part)
         monitor.rows()[0]["value"] = "spoilt by the caller"
-        monitor.rows("2h")
+        monitor.rows(window="2h")
     update_each(monitor, log.iloc[3::4])
-    check_rows(monitor.rows() + monitor.rows("2h"), log)
+    check_rows(monitor.rows() + monitor.rows(window="2h"), log)
 
 
 def test_a_stray_old_date_makes_no_empty_buckets():
     monitor = fed(make_log(hours=2), ["f1"], by=())
     monitor.update(1, 0.9, t=0)
     assert len(monitor.rows()) == 3
-    assert len(monitor.rows("1d")) == 24 + 2
+    assert len(monitor.rows(window="1d")) == 24 + 2
 
 
 def test_new_metrics_and_thresholds_are_read_off_the_histogram():
@@ -340,7 +340,7 @@ def test_flights_by_day_and_origin():
     log = pd.read_csv(data_file("flights.csv.gz"), parse_dates=["timestamp"])
     monitor = Monitor(METRICS, every="1d", by="origin", threshold=0.5, models="challenger")
     monitor.update_many(log.drop(columns="label_time"))
-    auc, *_ = monitor.rows("all", by="")
+    auc, *_ = monitor.rows(window="all", by="")
     assert (auc["n"], auc["n_unlabelled"]) == (277_337, 7_484)
     assert auc["value"] == pytest.approx(0.719690404157, abs=1e-5)
     log = log.assign(score=log["challenger"], timestamp=log["timestamp"].map(datetime.timestamp))

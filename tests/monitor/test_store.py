@@ -217,7 +217,7 @@ def format_of(path):
         return connection.execute("PRAGMA user_version").fetchone()[0]
 
 
-@pytest.mark.parametrize("version", range(1, len(schema.STEPS) + 1))
+@pytest.mark.parametrize("version", range(1, schema.FORMAT_VERSION + 1))
 def test_every_format_opens_and_goes_on(path, version):
     unpack(version, path)
     assert format_of(path) == version
@@ -235,12 +235,16 @@ def test_migration(path, monkeypatch):
         connection.execute("DELETE FROM parts")
         connection.execute("SELECT * FROM nowhere")
 
+    def release(*steps):
+        monkeypatch.setattr(schema, "STEPS", [*released, *steps])
+        monkeypatch.setattr(schema, "FORMAT_VERSION", len(schema.STEPS))
+
     released = list(schema.STEPS)
     unpack(len(released), path)
-    monkeypatch.setattr(schema, "STEPS", [*released, add_table, fail])
+    release(add_table, fail)
     with pytest.raises(StoreError):
         Monitor.open(path)
-    monkeypatch.setattr(schema, "STEPS", [*released, add_table])
+    release(add_table)
     with Monitor.open(path, read_only=True) as reader:
         assert reader._store.query("SELECT * FROM added") == []
         assert reader.rows()[0]["n"] == 720
@@ -250,8 +254,11 @@ def test_migration(path, monkeypatch):
         check_ingested(monitor)
     assert format_of(path) == len(released) + 1
     monkeypatch.undo()
-    with pytest.raises(StoreError, match="Upgrade streameval"):
-        Monitor.open(path)
+    newer = path.read_bytes()
+    for read_only in (False, True):
+        with pytest.raises(StoreError, match=rf"format {len(released) + 1}, .* Upgrade streameval"):
+            Monitor.open(path, read_only=read_only)
+    assert path.read_bytes() == newer
 
 
 def test_many_flushes_leave_few_parts(path):

@@ -1,0 +1,61 @@
+"""Labels that made way for another before their prediction came.
+
+Only the prediction tells which labels are in time, so until then the join must keep them all.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streameval.monitor._events import Integers
+from streameval.monitor._store import Store
+
+SPARE = np.dtype(
+    [
+        ("hash", "<i8", 2),
+        ("end", "<i8"),  # of the bucket of its time: no later prediction can be its own
+        ("time", "<i8"),
+        ("truth", "<f8"),
+        ("repeated", "?"),  # how it was counted; otherwise as corrected
+    ]
+)
+_AT_ONCE = 100_000
+
+Spares = NDArray[np.void]
+
+
+class SpareLabels:
+    """They come back in the order in which they were put."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def put(self, spares: Spares) -> None:
+        sealed = (self._store.seal(spare.tobytes()) for spare in spares)
+        rows = zip(spares["hash"][:, 0].tolist(), spares["end"].tolist(), sealed, strict=True)
+        self._store.run_many("INSERT INTO spare_labels VALUES (NULL, ?, ?, ?)", rows)
+
+    def take(self, keys: Integers) -> Spares:
+        """Remove and return those whose hash starts with one of the keys."""
+        where = "FROM spare_labels WHERE key IN (SELECT value FROM json_each(?))"
+        wanted = json.dumps(keys.tolist())
+        found = self._store.query(f"SELECT data {where} ORDER BY id", wanted)
+        if found:
+            self._store.query(f"DELETE {where}", wanted)
+        return self._unpack(found)
+
+    def drop(self, horizon: int) -> None:
+        self._store.query("DELETE FROM spare_labels WHERE due <= ?", horizon)
+
+    def __iter__(self) -> Iterator[Spares]:
+        rows = self._store.stream("SELECT data FROM spare_labels ORDER BY id")
+        while found := list(islice(rows, _AT_ONCE)):
+            yield self._unpack(found)
+
+    def _unpack(self, found: list[tuple[bytes]]) -> Spares:
+        return np.frombuffer(b"".join(self._store.unseal(data) for (data,) in found), SPARE)
