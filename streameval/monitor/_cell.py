@@ -12,14 +12,20 @@ from streameval.accumulators._spec import Spec
 from streameval.accumulators._state import State
 from streameval.accumulators._wire import Reader, Writer
 from streameval.monitor import _events as events
+from streameval.monitor._raw import RawEvents
 from streameval.monitor._reading import Reading
 
 if not cython.compiled:
     from streameval.accumulators._interpreted import Index, Int64
 
+FORMAT_VERSION = 1
 SUMMARY = Spec("scores", max_bins=256)
-_FORMAT = 1
-LABEL, SCALAR, CLASSES = events.LABEL, events.SCALAR, events.CLASSES  # here, C integers
+# Here, C integers.
+LABEL, SCALAR, CLASSES = events.LABEL, events.SCALAR, events.CLASSES
+POSITIVE, OUTCOME = events.POSITIVE, events.OUTCOME
+PREDICTION, FLAGGED = events.PREDICTION, events.FLAGGED
+WIDTH = events.RECORD.itemsize
+MOST_RAW = 8_192  # events, which take less memory than a full histogram
 
 
 class Cell:
@@ -27,12 +33,15 @@ class Cell:
 
     Every prediction, labelled or not, is also summarised without its weight: in `scores` (all on
     the negative side), in `classes` and in `flagged`. An event of weight 0 is in neither.
+
+    Events in `raw` are in the counts already, and join `states` or `scores` when that is read.
     """
 
     def __init__(self, specs: tuple[Any, ...]) -> None:
         self.specs = specs
-        self.states: list[Any] = [None, None, None]
-        self.scores: Scores | None = None
+        self.held_states: list[Any] = [None, None, None]
+        self.held_scores: Scores | None = None
+        self.raw = RawEvents()
         self.classes: dict[Any, Any] = {}
         self.n: Int64 = 0
         self.n_positive: Int64 = 0
@@ -40,16 +49,61 @@ class Cell:
         self.flagged: Int64 = 0
         self.changes: Int64 = 0
 
+    @property
+    def states(self) -> list[Any]:
+        self.settle(OUTCOME)
+        return self.held_states
+
+    @property
+    def scores(self) -> Scores | None:
+        self.settle(PREDICTION)
+        return self.held_scores
+
     def state(self, channel: Index) -> State:
-        if self.states[channel] is None:
-            self.states[channel] = State(self.specs[channel])
-        state: State = self.states[channel]
+        if self.held_states[channel] is None:
+            self.held_states[channel] = State(self.specs[channel])
+        state: State = self.held_states[channel]
         return state
 
     def summary(self) -> Scores:
-        if self.scores is None:
-            self.scores = SUMMARY.new()
-        return self.scores
+        if self.held_scores is None:
+            self.held_scores = SUMMARY.new()
+        return self.held_scores
+
+    def settle(self, roles: Index) -> int:
+        if self.raw.roles & roles & OUTCOME:
+            self.raw.pour(OUTCOME, self.state(SCALAR).parts)
+        if self.raw.roles & roles & PREDICTION:
+            self.raw.pour(PREDICTION, (self.summary(),))
+        return 0
+
+    def add_complete(self, reading: Reading) -> int:
+        if not reading.may_stay_raw:
+            self.add_prediction(reading)
+            return self.add_outcome(reading)
+        self.raw.append(
+            OUTCOME + PREDICTION + POSITIVE * reading.positive, reading.value_event.pred
+        )
+        self.n += 1
+        self.n_positive += reading.positive
+        self.n_predictions += 1
+        self.flagged += reading.flagged
+        self.changes += 2
+        return self.settle(OUTCOME | PREDICTION) if self.raw.size > MOST_RAW else 0
+
+    def add_records(self, records: bytes) -> None:
+        at: Index
+        kind: Index
+        for at in range(len(records) // WIDTH):
+            kind = records[WIDTH * at]
+            self.n += kind & OUTCOME != 0
+            self.n_positive += kind & POSITIVE != 0
+            self.n_predictions += kind & PREDICTION != 0
+            self.flagged += kind & FLAGGED != 0
+        self.changes += len(records) // WIDTH
+        self.raw.extend(records)
+        if self.raw.size > MOST_RAW:
+            self.settle(OUTCOME | PREDICTION)
 
     def add_prediction(self, reading: Reading) -> int:
         if reading.weight != 0.0:
@@ -77,6 +131,7 @@ class Cell:
 
     def remove_outcome(self, reading: Reading) -> int:
         if reading.weight != 0.0:
+            self.settle(OUTCOME)
             self.n -= 1
             self.changes += 1
             self.n_positive -= reading.positive
@@ -108,15 +163,22 @@ class Cell:
             if prepared[channel] is not None:
                 self.state(channel).add_many(prepared[channel])
 
-    def merge(self, other: Cell) -> None:
+    def merge(self, other: Cell) -> int:
         channel: Index
         for channel in range(3):
-            if other.states[channel] is not None:
-                self.state(channel).merge(other.states[channel])
-        if other.scores is not None:
-            self.summary().merge(other.scores)
-        self.add_predictions(other.n_predictions, other.flagged, None, list(other.classes.items()))
-        self.add_outcomes(other.n, other.n_positive, (None, None, None))
+            if other.held_states[channel] is not None:
+                self.state(channel).merge(other.held_states[channel])
+        if other.held_scores is not None:
+            self.summary().merge(other.held_scores)
+        for label, count in list(other.classes.items()):
+            self.classes[label] = self.classes.get(label, 0) + count
+        self.changes += other.n + other.n_predictions
+        self.n += other.n
+        self.n_positive += other.n_positive
+        self.n_predictions += other.n_predictions
+        self.flagged += other.flagged
+        self.raw.extend(other.raw.records())
+        return self.settle(OUTCOME | PREDICTION) if self.raw.size > MOST_RAW else 0
 
     def copy(self) -> Cell:
         twin = Cell(self.specs)
@@ -124,26 +186,45 @@ class Cell:
         return twin
 
     def nbytes(self) -> Any:
-        parts = [part.nbytes() for part in (*self.states, self.scores) if part is not None]
-        return sum(parts) + 100 * len(self.classes)
+        size: Int64 = 100 * len(self.classes) + len(self.raw.data)
+        for state in self.held_states:
+            if state is not None:
+                size += state.nbytes()
+        return size if self.held_scores is None else size + self.held_scores.nbytes()
 
-    def dump(self) -> bytes:
-        writer = Writer()
-        for number in (_FORMAT, self.n, self.n_positive, self.n_predictions, self.flagged):
-            writer.count(number)
+    def dump(self, most_raw: Index = 0) -> bytes:
+        """With no raw events, the bytes do not depend on the order in which events came."""
+        if self.raw.size > most_raw:
+            self.settle(OUTCOME | PREDICTION)
+        writer: Writer = Writer()
+        writer.count(FORMAT_VERSION)
+        writer.count(self.n)
+        writer.count(self.n_positive)
+        writer.count(self.n_predictions)
+        writer.count(self.flagged)
         writer.count(len(self.classes))
         for label in sorted(self.classes):
             writer.label(label)
             writer.count(self.classes[label])
-        for part in (*self.states, self.scores):
+        for part in (*self.held_states, self.held_scores):
             writer.blob(b"" if part is None else part.dump())
+        if self.raw.size:
+            writer.blob(self.raw.records())
         return writer.finish()
 
     @staticmethod
-    def load(specs: tuple[Any, ...], data: Any) -> Cell:
+    def load(specs: tuple[Any, ...], data: Any, raw_judge: Any) -> Cell:
+        """`raw_judge` is the State that checks raw events; None where there can be none."""
         channel: Index
-        cell, reader = Cell(specs), Reader(data)
-        if reader.count() != _FORMAT:
+        cell: Cell = Cell(specs)
+        reader: Reader = Reader(data)
+        version: Int64 = reader.count()
+        if version > FORMAT_VERSION:
+            raise ValueError(
+                f"the cell has format {version}, and this streameval reads up to format "
+                f"{FORMAT_VERSION}. Upgrade streameval."
+            )
+        if version < 1:
             raise damaged("the cell's format is unknown")
         cell.n = reader.count()
         cell.n_positive = reader.count()
@@ -154,8 +235,17 @@ class Cell:
             cell.classes[label] = reader.count()
         for channel in range(3):
             if blob := reader.blob():
-                cell.states[channel] = State.load(specs[channel], blob)
+                cell.held_states[channel] = State.load(specs[channel], blob)
         if blob := reader.blob():
-            cell.scores = SUMMARY.load(blob)
+            cell.held_scores = SUMMARY.load(blob)
+        outcomes: Int64 = 0
+        for state in cell.held_states:
+            outcomes += 0 if state is None else state.n
+        if raw_judge is not None and (outcomes < cell.n or reader.at < len(data)):
+            blob = reader.blob()
+            if not blob or len(blob) % WIDTH:
+                raise damaged("its events are cut short")
+            cell.raw.extend(blob)
+            cell.raw.check(raw_judge)
         reader.finish()
         return cell

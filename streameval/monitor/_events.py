@@ -19,6 +19,13 @@ LABEL = 0  # a predicted class
 SCALAR = 1  # a score, or a regression's prediction
 CLASSES = 2  # a score for each class
 
+# A binary event as small cells keep and store it, and the bits of its kind.
+RECORD = np.dtype([("kind", "u1"), ("score", "<f8")])
+POSITIVE = 1
+OUTCOME = 2  # it counts with its label
+PREDICTION = 4  # it counts among all predictions
+FLAGGED = 8  # its score reaches the monitor's threshold
+
 
 class Output(NamedTuple):
     model: str

@@ -19,17 +19,18 @@ cdef class Intake:
     cdef public object _engine, _observer
     cdef public double _commit_due
     cdef public list _queue
-    cdef object model, timezone
-    cdef tuple columns
-    cdef dict lanes, classes
-    cdef Lane lane
-    cdef Reading reading
-    cdef bint counting, whole, crossed, waits, durable, usable
-    cdef Int64 latest, number, boundary, horizon, complete, late, budget, wall_limit
-    cdef Int64 micros(self, object t) except? -1
-    cdef list slice_names(self, object by)
-    cdef int take(self, object y_true, object y_pred, object prediction, object w, object t,
-                  object by, object models) except -1
-    cdef int add(self, Reading reading, object model, Int64 position, list names) except -1
-    cdef int after(self, Int64 reached) except -1
-    cdef bint is_familiar(self, Reading reading) except -1
+    cdef object _model, _timezone
+    cdef tuple _columns
+    cdef dict _lanes, _classes
+    cdef Lane _lane
+    cdef Reading _spare_reading
+    cdef bint _counting, _whole, _crossed, _waits, _durable, _usable
+    cdef Int64 _latest, _number, _boundary, _horizon, _complete, _late, _budget, _wall_limit
+    cdef Int64 _micros(self, object t) except? -1
+    cdef list _slice_names(self, object by)
+    cdef int _take_event(self, object y_true, object y_pred, object prediction, object w, object t,
+                         object by, object models) except -1
+    cdef int _add_to_cells(self, Reading reading, object model, Int64 position,
+                           list names) except -1
+    cdef int _after(self, Int64 reached) except -1
+    cdef bint _is_familiar(self, Reading reading) except -1

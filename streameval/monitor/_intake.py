@@ -44,9 +44,9 @@ class Intake:
     _lock: Turns
     _engine: Any
     _observer: Any
-    lane: Any
-    latest: Int64
-    budget: Int64
+    _lane: Any
+    _latest: Int64
+    _budget: Int64
 
     def _attach(self, engine: Any, lock: Turns) -> None:
         settings = engine.settings
@@ -54,17 +54,17 @@ class Intake:
         self._lock = lock
         self._observer = None
         self._commit_due = float("inf")
-        self.columns: tuple[Any, ...] = settings.by
-        self.crossed = any("+" in column for column in settings.by)
-        self.counting = settings.every_events is not None
-        self.whole = settings.every is None and not self.counting
-        self.waits = settings.label_wait is not None
-        self.durable = engine.store.durable
-        self.timezone = settings.timezone
+        self._columns: tuple[Any, ...] = settings.by
+        self._crossed = any("+" in column for column in settings.by)
+        self._counting = settings.every_events is not None
+        self._whole = settings.every is None and not self._counting
+        self._waits = settings.label_wait is not None
+        self._durable = engine.store.durable
+        self._timezone = settings.timezone
         models = settings.models or [engine.layout.default_model]
-        self.model = models[0] if len(models) == 1 else None
-        self.reading = Reading(engine.layout)
-        self.wall_limit: Int64 = 0
+        self._model = models[0] if len(models) == 1 else None
+        self._spare_reading = Reading(engine.layout)
+        self._wall_limit: Int64 = 0
         self._start_over()
 
     def update(
@@ -86,7 +86,7 @@ class Intake:
         """
         self._lock.enter()
         try:
-            self.take(y_true, y_pred, prediction, w, t, by, models)
+            self._take_event(y_true, y_pred, prediction, w, t, by, models)
         finally:
             self._lock.leave()
 
@@ -104,116 +104,116 @@ class Intake:
         """Count a prediction whose label is to come, or has come, under the same id."""
         with self._lock:
             self._require_join("predict")
-            key, micros, names = id_text(id), self.micros(t), self.slice_names(by)
+            key, micros, names = id_text(id), self._micros(t), self._slice_names(by)
             readings = self._read_models(None, y_pred, prediction, w, models, False)
             self._queue.append(Queued.prediction(self._engine, key, micros, names, readings))
-            self.after(micros)
+            self._after(micros)
 
     def label(self, id: Any, y_true: Any, *, t: Any = None) -> None:
         """Give the label of the prediction with this id. `t` is when it became known."""
         with self._lock:
             self._require_join("label")
-            key, micros = id_text(id), self.micros(t)
+            key, micros = id_text(id), self._micros(t)
             self._queue.append(Queued.label(self._engine, key, micros, y_true))
-            self.after(micros)
+            self._after(micros)
 
-    def take(
+    def _take_event(
         self, y_true: Any, y_pred: Any, prediction: Any, w: Any, t: Any, by: Any, models: Any
     ) -> int:
-        if not self.usable:
+        if not self._usable:
             self._require_writer()
-        micros: Int64 = self.micros(t)
-        position: Int64 = self.number if self.counting else 0 if self.whole else micros
-        names = self.slice_names(by)
+        micros: Int64 = self._micros(t)
+        position: Int64 = self._number if self._counting else 0 if self._whole else micros
+        names = self._slice_names(by)
         readings = None
-        if models is None and self.model is not None:
-            self.reading.read(y_true, y_pred, prediction, w)
-            if not self.is_familiar(self.reading):
-                check_classes(self._engine.catalog, [self.reading], True)
-                note_classes(self._engine.catalog, [self.reading], True)
+        if models is None and self._model is not None:
+            self._spare_reading.read(y_true, y_pred, prediction, w)
+            if not self._is_familiar(self._spare_reading):
+                check_classes(self._engine.catalog, [self._spare_reading], True)
+                note_classes(self._engine.catalog, [self._spare_reading], True)
         else:
             readings = self._read_models(y_true, y_pred, prediction, w, models, True)
-        if self.waits and position < self.horizon:
-            self.late += 1
-            return self.after(micros)
+        if self._waits and position < self._horizon:
+            self._late += 1
+            return self._after(micros)
         if readings is None:
-            self.add(self.reading, self.model, position, names)
+            self._add_to_cells(self._spare_reading, self._model, position, names)
         else:
             for model, reading in readings.items():
-                self.add(reading, model, position, names)
-        self.complete += 1
-        self.number += self.counting
+                self._add_to_cells(reading, model, position, names)
+        self._complete += 1
+        self._number += self._counting
         if self._observer is not None:
-            for model, value in (models or {self.model: y_pred}).items():
+            for model, value in (models or {self._model: y_pred}).items():
                 self._observer(model, y_true, value, position)
-        return self.after(self.number if self.counting else micros)
+        return self._after(self._number if self._counting else micros)
 
-    def micros(self, t: Any) -> Int64:
+    def _micros(self, t: Any) -> Int64:
         seconds: float
         if t is None:
             return time_ns() // 1000
         if isinstance(t, float) or (type(t) is int and 0 <= t < 10_000_000_000):
             seconds = t
-            if 0.0 <= seconds * 1e6 <= self.wall_limit:
+            if 0.0 <= seconds * 1e6 <= self._wall_limit:
                 return llrint(seconds * 1e6)
-            self.wall_limit = time_ns() // 1000 + DAY
-        return to_micros(t, self.timezone)
+            self._wall_limit = time_ns() // 1000 + DAY
+        return to_micros(t, self._timezone)
 
-    def slice_names(self, by: Any) -> list[Any]:
+    def _slice_names(self, by: Any) -> list[Any]:
         names: list[Any] = []
-        if type(by) is dict and not self.crossed:
+        if type(by) is dict and not self._crossed:
             given: dict[Any, Any] = by
-            for column in self.columns:
+            for column in self._columns:
                 name = given.get(column)
                 if type(name) is not str or not 0 < len(name) < 256:
-                    return slice_names(self.columns, by)
+                    return slice_names(self._columns, by)
                 names.append(name)
-        elif self.columns or by is not None:
-            return slice_names(self.columns, by)
+        elif self._columns or by is not None:
+            return slice_names(self._columns, by)
         return names
 
-    def is_familiar(self, reading: Reading) -> bool:
-        if reading.truth is not None and reading.truth not in self.classes:
+    def _is_familiar(self, reading: Reading) -> bool:
+        if reading.truth is not None and reading.truth not in self._classes:
             return False
         if reading.has_class_scores:
-            return bool(reading.value_event.pred_object.keys() <= self.classes.keys())
-        return reading.predicted is None or reading.predicted in self.classes
+            return bool(reading.value_event.pred_object.keys() <= self._classes.keys())
+        return reading.predicted is None or reading.predicted in self._classes
 
-    def add(self, reading: Reading, model: Any, position: Int64, names: list[Any]) -> int:
+    def _add_to_cells(self, reading: Reading, model: Any, position: Int64, names: list[Any]) -> int:
         column: Index
         cell: Cell
-        lane: Lane = self.lane
+        lane: Lane = self._lane
         if lane is None or not lane.start <= position < lane.end or lane.model is not model:
-            lane = self.lane = self._lane_at(model, position)
-        lane.everything.add_prediction(reading)
-        lane.everything.add_outcome(reading)
+            lane = self._lane = self._lane_at(model, position)
+        lane.everything.add_complete(reading)
         for column in range(len(names)):
             cells: dict[Any, Any] = lane.slices[column]
             cell = cells.get(names[column])  # type: ignore[assignment]
             if cell is None:
                 cell = self._slice_cell(lane, column, names[column])
-            cell.add_prediction(reading)
-            cell.add_outcome(reading)
+            cell.add_complete(reading)
         return 0
 
-    def after(self, reached: Int64) -> int:
-        if reached > self.latest:
-            self.latest = reached
-        self.budget -= 1
+    def _after(self, reached: Int64) -> int:
+        if reached > self._latest:
+            self._latest = reached
+        self._budget -= 1
         # A time ahead of the wall clock does not move the monitor's.
-        crossed = reached >= self.boundary and (self.counting or time_ns() // 1000 >= self.boundary)
-        if crossed or self.budget <= 0 or (self.durable and monotonic() > self._commit_due):
+        crossed = reached >= self._boundary and (
+            self._counting or time_ns() // 1000 >= self._boundary
+        )
+        if crossed or self._budget <= 0 or (self._durable and monotonic() > self._commit_due):
             self._do_chores()
         return 0
 
     def _lane_at(self, model: Any, position: Any) -> Any:
         engine = self._engine
         start, end = engine.clock.grid.bucket(position)
-        if (start, model) not in self.lanes:
+        if (start, model) not in self._lanes:
             cell = engine.shelf.cell(start, end, (engine.catalog.series_code(model), False))
-            self.lanes[start, model] = Lane(start, end, model, cell, self.columns)
-            self.budget -= 8
-        return self.lanes[start, model]
+            self._lanes[start, model] = Lane(start, end, model, cell, self._columns)
+            self._budget -= 8
+        return self._lanes[start, model]
 
     def _slice_cell(self, lane: Lane, column: Any, name: Any) -> Any:
         catalog = self._engine.catalog
@@ -221,7 +221,7 @@ class Intake:
         cell = self._engine.shelf.cell(lane.start, lane.end, (series, False))
         if name in catalog.slices[column].codes:  # pooled names could be without number
             lane.slices[column][name] = cell
-        self.budget = 0 if catalog.warnings else self.budget - 1
+        self._budget = 0 if catalog.warnings else self._budget - 1
         return cell
 
     def _read_models(
@@ -230,8 +230,8 @@ class Intake:
         """A reading for each model. If all are sound, the catalog takes note of their classes."""
         layout, catalog = self._engine.layout, self._engine.catalog
         readings = {}
-        for model, value in check_models(catalog, self.model, y_pred, prediction, models).items():
-            reading: Reading = self.reading if models is None else Reading(layout)
+        for model, value in check_models(catalog, self._model, y_pred, prediction, models).items():
+            reading: Reading = self._spare_reading if models is None else Reading(layout)
             if not labelled:
                 y_true = layout.stand_in(_example_class(layout, value, prediction))
             reading.read(y_true, value, prediction, w)
@@ -241,9 +241,9 @@ class Intake:
         return readings
 
     def _require_join(self, verb: Any) -> None:
-        if not self.usable:
+        if not self._usable:
             self._require_writer()
-        if not self.waits:
+        if not self._waits:
             raise ValueError(
                 f"{verb}() needs to know how long a label may take. "
                 "Make the monitor with label_wait='3d' or the like."
@@ -251,24 +251,24 @@ class Intake:
 
     def _start_over(self) -> None:
         self._queue: list[Any] = []
-        self.complete: Int64 = 0
-        self.late: Int64 = 0
-        self.latest = MISSING
-        self.budget = EVENTS_BETWEEN_CHORES
+        self._complete: Int64 = 0
+        self._late: Int64 = 0
+        self._latest = MISSING
+        self._budget = EVENTS_BETWEEN_CHORES
         self._take_over()
 
     def _has_events(self) -> Any:
-        return bool(self.complete or self.late or self._queue)
+        return bool(self._complete or self._late or self._queue)
 
     def _hand_over(self) -> None:
         engine = self._engine
-        events, queue, latest = self.complete + self.late, self._queue, self.latest
+        events, queue, latest = self._complete + self._late, self._queue, self._latest
         if events:
             engine.counts.update(
-                predictions=events, labels=events, complete=self.complete, late=self.late
+                predictions=events, labels=events, complete=self._complete, late=self._late
             )
-            classes = len(self.classes) if self.reading.has_class_scores else 2
-            engine.shelf.grew(80 * classes * (1 + len(self.columns)) * self.complete)
+            classes = len(self._classes) if self._spare_reading.has_class_scores else 2
+            engine.shelf.grew(80 * classes * (1 + len(self._columns)) * self._complete)
         self._start_over()
         if queue:
             engine.add(Queued.to_events(engine, queue))
@@ -278,13 +278,13 @@ class Intake:
     def _take_over(self) -> None:
         engine = self._engine
         clock = engine.clock
-        self.lanes: dict[Any, Any] = {}
-        self.lane = None
-        self.classes: dict[Any, Any] = engine.catalog.classes.codes
-        self.number: Int64 = clock.now
-        self.horizon: Int64 = clock.horizon
-        self.boundary: Int64 = NEVER if engine.feeds and not self.counting else clock.boundary
-        self.usable = not (engine.store.read_only or engine.store.closed)
+        self._lanes: dict[Any, Any] = {}
+        self._lane = None
+        self._classes: dict[Any, Any] = engine.catalog.classes.codes
+        self._number: Int64 = clock.now
+        self._horizon: Int64 = clock.horizon
+        self._boundary: Int64 = NEVER if engine.feeds and not self._counting else clock.boundary
+        self._usable = not (engine.store.read_only or engine.store.closed)
 
     def _require_writer(self) -> None:
         raise NotImplementedError

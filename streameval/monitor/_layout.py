@@ -11,7 +11,7 @@ from streameval.accumulators._spec import Spec
 from streameval.accumulators._state import State
 from streameval.metrics._base import Metric
 from streameval.monitor._cell import Cell
-from streameval.monitor._events import CLASSES
+from streameval.monitor._events import CLASSES, SCALAR
 from streameval.monitor._settings import Settings
 from streameval.monitor._values import shown
 
@@ -55,6 +55,12 @@ class Layout:
         self.always_binary = counts_sides or (self.histogram_spec is not None and not classes)
         self.binary = self.always_binary or self.histogram_spec is not None
         self.accepts_classes = bool(classes) or not scalars
+        # Whether a score and the side of its label are all that the metrics read of an event.
+        self.keeps_raw = (
+            self.histogram_spec is not None
+            and not (by_input["label"] or by_input["number"])
+            and all(spec.pos_label == self.pos_label for spec in scalars)
+        )
         self.default_model = "prediction" if self.histogram_spec is None else "score"
         thresholds = [settings.threshold, *(spec.threshold for spec in scalars)]
         numbers = [float(value) for value in thresholds if isinstance(value, int | float)]
@@ -72,7 +78,7 @@ class Layout:
         return Cell(self.specs)
 
     def load(self, data: bytes) -> Cell:
-        return Cell.load(self.specs, data)
+        return Cell.load(self.specs, data, self.judges[SCALAR] if self.keeps_raw else None)
 
     def holds(self, spec: Spec) -> bool:
         return any(spec in specs for specs in self.specs)

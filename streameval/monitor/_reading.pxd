@@ -9,11 +9,11 @@ cdef class Reading:
     cdef readonly Event label_event, value_event
     cdef readonly object truth, predicted
     cdef readonly double weight
-    cdef readonly bint has_label, has_scalar, has_class_scores, positive, flagged
+    cdef readonly bint has_label, has_scalar, has_class_scores, positive, flagged, may_stay_raw
     cdef object layout
     cdef State label_judge, scalar_judge, class_judge
     cdef Binary sides
-    cdef bint regression, always_binary
+    cdef bint regression, always_binary, keeps_raw
     cdef double threshold
     cpdef int read(self, object y_true, object y_pred, object prediction, object w) except -1
     cdef int read_scores(self, object y_true, object w) except -1

@@ -23,6 +23,7 @@ class Reading:
         self.sides: Binary = layout.sides
         self.regression = layout.regression
         self.always_binary = layout.always_binary
+        self.keeps_raw = layout.keeps_raw
         self.threshold = float("inf") if layout.threshold is None else layout.threshold
         self.label_event = Event()
         self.value_event = Event()
@@ -54,6 +55,9 @@ class Reading:
         binary = self.always_binary or (self.has_scalar and not self.regression)
         self.positive = binary and self.sides.true_side(event) == 1
         self.truth = None if self.regression else event.truth_class()
+        self.may_stay_raw = (
+            self.keeps_raw and self.has_scalar and self.weight == 1.0 and self.predicted is None
+        ) and event.pred_object is None
         return 0
 
     def read_scores(self, y_true: Any, w: Any) -> int:

@@ -10,7 +10,8 @@ from __future__ import annotations
 import json
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import count, groupby
+from itertools import chain, count, groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 from streameval._time import MISSING
@@ -23,6 +24,8 @@ MEMORY_CAP = 96 << 20
 _FAN_IN = 16  # this many writes to a bucket are merged into one part, and so on upwards
 _TOP_LEVEL = 64
 _BYTES_A_CELL = 1_000  # the Python objects around a cell's accumulators
+_MOST_RAW_KEPT = 256  # events; more of them may have many ties, and take less room in bins
+_CELLS_AT_ONCE = 64
 _serials = count()
 
 Key = tuple[int, bool]  # a series, and whether the events were joined
@@ -80,9 +83,8 @@ class Shelf:
         self._bytes += nbytes
         if self._bytes > MEMORY_CAP:
             self._bytes = sum(
-                cell.nbytes() + _BYTES_A_CELL
+                sum(map(Cell.nbytes, hot.cells.values())) + _BYTES_A_CELL * len(hot.cells)
                 for hot in self._hot.values()
-                for cell in hot.cells.values()
             )
             if self._bytes > MEMORY_CAP * 2 // 3:
                 self.spill()
@@ -175,9 +177,14 @@ class Shelf:
         return int(self._store.query("SELECT writes FROM buckets WHERE start = ?", start)[0][0])
 
     def _write(self, start: int, level: int, cells: Iterable[tuple[Key, Cell]]) -> None:
+        seal = self._store.seal
+        most_raw = _MOST_RAW_KEPT if self._store.durable else NEVER
         self._store.run_many(
             "INSERT INTO parts VALUES (NULL, ?, ?, ?, ?, ?)",
-            ((start, *key, level, self._store.seal(cell.dump())) for key, cell in cells),
+            (
+                (start, series, int(joined), level, seal(cell.dump(most_raw)))
+                for (series, joined), cell in cells
+            ),
         )
 
     def _compact(self, start: int, level: int) -> None:
@@ -188,14 +195,20 @@ class Shelf:
             start,
             level + (level == _TOP_LEVEL),
         )
-        for key, group in groupby(found, key=lambda part: part[:2]):
-            ids = [part[2] for part in group]
-            if len(ids) > 1:
-                where = "FROM parts WHERE id IN (SELECT value FROM json_each(?))"
-                parts = self._store.stream(f"SELECT data {where}", json.dumps(ids))
-                cell = self._merged(data for (data,) in parts)
-                self._store.query(f"DELETE {where}", json.dumps(ids))
-                self._write(start, level, [(key, cell)])
+        by_cell = ([part[2] for part in parts] for _, parts in groupby(found, key=itemgetter(0, 1)))
+        scattered = [ids for ids in by_cell if len(ids) > 1]
+        where = "FROM parts WHERE id IN (SELECT value FROM json_each(?))"
+        for at in range(0, len(scattered), _CELLS_AT_ONCE):
+            ids = json.dumps(list(chain.from_iterable(scattered[at : at + _CELLS_AT_ONCE])))
+            cells: dict[Key, Cell] = {}
+            for series, joined, data in self._store.stream(
+                f"SELECT series, joined, data {where}", ids
+            ):
+                part = self._load(data)
+                if (cell := cells.setdefault((series, joined), part)) is not part:
+                    cell.merge(part)
+            self._store.query(f"DELETE {where}", ids)
+            self._write(start, level, cells.items())
 
     def _merged(self, parts: Iterator[bytes]) -> Cell:
         cell = self._load(next(parts))

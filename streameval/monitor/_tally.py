@@ -13,7 +13,19 @@ from streameval.accumulators._batch import Coded, take
 from streameval.accumulators._columns import value_at
 from streameval.monitor._catalog import Catalog
 from streameval.monitor._cell import Cell
-from streameval.monitor._events import SCALAR, Events, Floats, Integers, Mask, Refusal
+from streameval.monitor._events import (
+    FLAGGED,
+    OUTCOME,
+    POSITIVE,
+    PREDICTION,
+    RECORD,
+    SCALAR,
+    Events,
+    Floats,
+    Integers,
+    Mask,
+    Refusal,
+)
 from streameval.monitor._grid import Grid
 from streameval.monitor._layout import Layout
 from streameval.monitor._outcomes import Inputs, Prepared, prepare, split_inputs, try_prepare
@@ -22,6 +34,7 @@ from streameval.monitor._shelf import Shelf
 
 _CELLS_AT_ONCE = 1_024  # between checks of the memory cap
 _BYTES_AN_EVENT = 80  # for each score that it adds to a cell
+_FEW_ROWS = 8_192  # for each cell: more go straight into its accumulators
 
 
 class _Groups(NamedTuple):
@@ -63,7 +76,11 @@ class Tally:
             as_prediction, as_outcome = predictions[rows], outcomes[rows]
             if self.observer is not None:
                 _observe(self.observer, part.inputs, chosen[as_outcome], positions)
+            records = self._records(part, chosen, as_prediction, as_outcome)
             for groups in self._group(part.inputs.model, positions[rows], slices):
+                if records is not None and len(rows) <= _FEW_ROWS * len(groups.places):
+                    self._fill_raw(groups, joined, records.take(groups.order).tobytes())
+                    continue
                 order = chosen[groups.order]
                 summaries = self._summaries(part.inputs, order, groups, as_prediction[groups.order])
                 results = self._results(part, order, groups, as_outcome[groups.order])
@@ -130,6 +147,31 @@ class Tally:
             series = self._catalog.series_code(model, column) + slice_codes
             edges = starts[firsts].tolist(), ends[firsts].tolist()
             yield _Groups(order, bounds, list(zip(*edges, series.tolist(), strict=True)))
+
+    def _records(self, part: Prepared, chosen: Integers, predictions: Mask, outcomes: Mask) -> Any:
+        """The chosen rows as raw events; None if cells need more of them than that."""
+        _, scalars, class_scores = part.inputs.channels
+        plain = scalars is not None and class_scores is None and part.inputs.weight is None
+        if not (self._layout.keeps_raw and plain):
+            return None
+        scores = scalars[chosen]
+        kinds = predictions * np.uint8(PREDICTION) + outcomes * np.uint8(OUTCOME)
+        if part.positive is not None:
+            kinds += (outcomes & part.positive[chosen]) * np.uint8(POSITIVE)
+        if self._layout.threshold is not None:
+            kinds += (predictions & (scores >= self._layout.threshold)) * np.uint8(FLAGGED)
+        records = np.empty(len(chosen), RECORD)
+        records["kind"], records["score"] = kinds, scores
+        return records
+
+    def _fill_raw(self, groups: _Groups, joined: bool, records: bytes) -> None:
+        cell_of, noted = self._shelf.cell, 0
+        cells = zip(groups.places, _pairs(groups.bounds * RECORD.itemsize), strict=True)
+        for n, ((start, end, series), (a, b)) in enumerate(cells, 1):
+            cell_of(start, end, (series, joined)).add_records(records[a:b])
+            if n % _CELLS_AT_ONCE == 0 or n == len(groups.places):
+                self._shelf.grew(4 * (b - noted))  # as they will take in a histogram
+                noted = b
 
     def _summaries(self, inputs: Inputs, order: Integers, groups: _Groups, wanted: Mask) -> Any:
         """For each cell, the arguments of `add_predictions`; None where it has nothing to add."""
