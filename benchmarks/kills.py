@@ -20,6 +20,13 @@ from typing import NamedTuple
 
 START = 1_735_689_600  # 2025-01-01
 
+COMMITTING_OFTEN = """
+from streameval.cli._app import main
+from streameval.sources import _feed, _log
+_log.BATCH_BYTES, _feed._COMMIT_SHARE = 100_000, 1.0
+main()
+"""
+
 
 class Trial(NamedTuple):
     killed_after: float  # seconds since the store appeared
@@ -44,8 +51,8 @@ def write_logs(folder: Path, rows: int, chance: random.Random) -> None:
 
 def start(folder: Path, store: str) -> subprocess.Popen[str]:
     """Returns once the store exists: before that there is nothing to lose."""
-    flags = "--every 1d --by country --label-wait 3d --batch-bytes 100000 --format json"
-    command = [sys.executable, "-m", "streameval", "report", str(folder / "predictions.csv")]
+    flags = "--every 1d --by country --label-wait 3d --format json"
+    command = [sys.executable, "-c", COMMITTING_OFTEN, "report", str(folder / "predictions.csv")]
     command += ["--labels", str(folder / "labels.csv"), "--store", str(folder / store)]
     process = subprocess.Popen(
         command + flags.split(), stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True

@@ -4,6 +4,7 @@ import io
 import os
 import sqlite3
 import sys
+import traceback
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
@@ -13,15 +14,8 @@ import typer
 
 from streameval.cli._messages import say, warn
 
-# Each is the function of that name in the module of that name.
-COMMANDS = [
-    "demo",
-    "report",
-    "check",
-    "compare",
-    "merge",
-    "serve",
-]
+# Each is a function in a module of its own: `report` in _report.py.
+COMMANDS = ("demo", "report", "check", "compare", "merge", "serve")
 
 
 def _show_version(wanted: bool) -> None:
@@ -55,7 +49,7 @@ def build_app() -> typer.Typer:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Always ends in SystemExit: 0, 1 for an open alert, or 2 for bad input."""
+    """Always ends in SystemExit: 0, 1 for an open alert, 2 for bad input, or 3 for a fault."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Files and pipes get UTF-8 in any locale; a terminal gets what it can show.
         encoding = None if sys.stdout.isatty() else "utf-8"
@@ -80,6 +74,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
             raise
         say(f"streameval: {_described(error)}")
         sys.exit(2)
+    except Exception:  # Python's own exit code would pass for an open alert
+        traceback.print_exc()
+        sys.exit(3)
 
 
 class _NoPandas:

@@ -29,6 +29,7 @@ def check(
     from streameval.cli._messages import say, warn
     from streameval.cli._session import fed_monitor
     from streameval.monitor._store import is_store
+    from streameval.sources._streams import display_name
     from streameval.views._terminal import printable, wrapped, write_records
 
     stored = options.store is not None or any(is_store(log) for log in options.logs)
@@ -39,6 +40,11 @@ def check(
     with fed_monitor(options, writable=bool(accept)) as monitor:
         if monitor._settings.every is None and monitor._settings.every_events is None:
             raise ValueError(_NO_BUCKETS)
+        if not monitor.counts()["predictions"]:
+            raise ValueError(
+                f"{', '.join(map(display_name, options.logs))} has no predictions, so there is "
+                "nothing to check. Look at the export that wrote it."
+            )
         for name in accept or ():
             if not monitor.accept(None if name == "all" else name):
                 say(f"--accept {name}: no such alert is open, or it is on a fixed limit.")

@@ -5,18 +5,21 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from streameval.cli._messages import say
 from streameval.cli._options import LogOptions
-from streameval.cli._session import fed_monitor, names_a_store, open_log, plan_for, read_tables
+from streameval.cli._plan import plan_for
+from streameval.cli._session import fed_monitor, names_a_store, open_log, read_tables
 from streameval.cli._showing import rows_query
 from streameval.compare._comparison import Comparison, require_one_number
 from streameval.compare._result import Result
 from streameval.compare._serial import across_buckets
 from streameval.metrics._base import Metric
+from streameval.sources._streams import display_name
 
 ERROR_RATE = 0.05
 
@@ -58,20 +61,30 @@ def _chosen(options: LogOptions, metrics: list[Metric]) -> list[Metric]:
     return chosen
 
 
+def _nothing_to_compare(options: LogOptions) -> ValueError:
+    return ValueError(
+        f"{', '.join(map(display_name, options.logs))} has no prediction with a label, so there "
+        "is nothing to compare. Check the export that wrote it, and --label."
+    )
+
+
 def _over_events(options: LogOptions) -> list[Contest]:
     with open_log(options) as log:
         plan = plan_for(options, log)
         pairs, metrics = _pairs(plan.models), _chosen(options, plan.metrics)
         comparisons = [{pair: Comparison(metric) for pair in pairs} for metric in metrics]
-        unlabelled = 0
+        labelled = unlabelled = 0
         for table in read_tables(options, log, plan.columns):
             unlabelled += table["label"].null_count
             table = table.filter(table["label"].is_valid())
+            labelled += len(table)
             weights = table["weight"] if options.weight else None
             for by_pair in comparisons:
                 for (a, b), comparison in by_pair.items():
                     comparison.update_many(table["label"], table[a], table[b], weights)
         has_times = log.find(options.time or "timestamp") is not None
+    if not labelled:
+        raise _nothing_to_compare(options)
     if unlabelled:
         say(f"Rows without a label were left out: {unlabelled:,}.")
     if has_times:
@@ -95,10 +108,15 @@ def _across_buckets(options: LogOptions) -> list[Contest]:
                 f"{options.logs[0]} has no buckets. Compare the log that it came from."
             )
         pairs = _pairs(options.score or options.prediction or list(settings.models or ()))
-        query = rows_query(options, monitor, None, None) | {"by": ""}
+        query = rows_query(options, monitor) | {"by": ""}
         metrics = _chosen(options, _kept(options, list(settings.metrics)))
+        labelled = set()
         for row in monitor.iter_rows(**query | {"metric": [metric.name for metric in metrics]}):
             series[row["metric"], row["model"]][row["start"]] = row["value"]
+            if row["n"]:
+                labelled.add(row["model"])
+    if not labelled.issuperset(chain(*pairs)):
+        raise _nothing_to_compare(options)
 
     contests = []
     for metric in metrics:

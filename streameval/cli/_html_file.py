@@ -18,7 +18,7 @@ def check_destination(path: str, options: LogOptions) -> None:
     target = Path(path)
     if target.is_dir() or not target.parent.is_dir():
         raise ValueError(f"--html {path} cannot be written. Name a file in a folder that exists.")
-    inputs = [*options.logs, *options.labels, options.store, options.bad_rows, options.reference]
+    inputs = [*options.logs, *options.labels, options.store, options.refused, options.reference]
     is_input = any(name and Path(name).resolve() == target.resolve() for name in inputs)
     if is_input or (target.exists() and target.suffix.lower() not in (".html", ".htm")):
         raise ValueError(f"--html {path} would overwrite that file. Give a name ending in .html.")

@@ -16,7 +16,7 @@ def merge(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="A new store.")],
 ) -> None:
     """Merge stores with the same settings into a new one."""
-    from streameval.cli._session import first_columns, keep_columns
+    from streameval.cli._remembered import first_columns, keep_columns
     from streameval.monitor import Monitor
     from streameval.views._terminal import describe_counts
 
@@ -34,7 +34,7 @@ def merge(
         # Built aside, so that an interrupted merge leaves nothing that looks finished.
         folder = stack.enter_context(TemporaryDirectory(prefix=".merge-", dir=output.parent))
         draft = Path(folder, output.name)
-        with workers[0].copy_empty(draft) as merged:
+        with workers[0].copy_empty(store=draft) as merged:
             merged.merge(*workers)
             if named:
                 keep_columns(merged, next(iter(named.values())))

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, fields
 from enum import Enum, StrEnum
 from functools import partial, wraps
-from typing import Annotated, Any, overload
+from typing import Annotated, Any
 
 import typer
 
@@ -28,11 +28,10 @@ def _flag(
     kind: Any = str,
     choices: Collection[str] = (),
     default: object = None,
-    hidden: bool = False,
 ) -> Any:
     """A field of LogOptions that is one flag."""
     kind = _choice(choices) if choices else kind
-    option = typer.Option(*filter(None, [name]), metavar=metavar, help=help, hidden=hidden)
+    option = typer.Option(*filter(None, [name]), metavar=metavar, help=help)
     annotation: Any = Annotated[kind if kind is bool else kind | None, option]
     return field(default=default, metadata={"type": annotation})
 
@@ -41,9 +40,9 @@ def _choice(words: Collection[str]) -> Any:
     return StrEnum("Choice", {word: word for word in words})
 
 
-def _list(metavar: str, help: str, *, name: str | None = None, commas: bool = True) -> Any:
+def _list(metavar: str, help: str, *, commas: bool = True) -> Any:
     """A flag that can be repeated and, with `commas`, take several values at once."""
-    metadata = _flag(metavar, help, name=name, kind=list[str]).metadata
+    metadata = _flag(metavar, help, kind=list[str]).metadata
     return field(default_factory=list, metadata={**metadata, "commas": commas})
 
 
@@ -106,9 +105,7 @@ class LogOptions:
     season: str | None = _flag(
         None, "The cycle to allow for. Default: auto.", choices=("auto", "daily", "weekly", "none")
     )
-    limits: list[str] = _list(
-        "RULE", "Alert when, say, 'recall < 0.8'.", name="--limit", commas=False
-    )
+    limits: list[str] = _list("A,B", "Alert when, say, 'recall < 0.8'. Can be repeated.")
     no_alerts: bool = _flag(
         None, "Look for no drift.", name="--no-alerts", kind=bool, default=False
     )
@@ -119,32 +116,23 @@ class LogOptions:
     on_error: str = _flag(
         None, "What a bad row does. Default: stop.", choices=("stop", "skip"), default="stop"
     )
-    bad_rows: str | None = _flag("FILE", "With --on-error skip, write them here as JSON Lines.")
+    refused: str | None = _flag("FILE", "With --on-error skip, write bad rows here as JSON Lines.")
     date_order: str | None = _flag(None, "How to read 01/02/2025.", choices=("dmy", "mdy"))
     decimal: str | None = _flag(
         None, "The decimal mark, to read 1,234.", choices=("point", "comma")
     )
     time_unit: str | None = _flag(
         None,
-        "Of times given as numbers. Default: by size.",
+        "Of times given as numbers. Default: by size, from 1980 on.",
         choices=("s", "ms", "us", "ns", "excel"),
     )
     delimiter: str | None = _flag("CHAR", "Default: whichever of , ; tab and | fits.")
     encoding: str | None = _flag("NAME", "Default: UTF-8, UTF-16 or Windows-1252, as found.")
-    batch_bytes: int | None = _flag(
-        "N", "Read and commit this much at a time.", kind=int, hidden=True
-    )
 
 
-@overload
-def with_log_options(command: Command, /) -> Command: ...
-@overload
-def with_log_options(*, without: Collection[str]) -> Callable[[Command], Command]: ...
-def with_log_options(command: Command | None = None, /, *, without: Collection[str] = ()) -> Any:
-    """Give a command all the flags, which it receives as a LogOptions in its first argument."""
-    if command is None:
-        return partial(_splice, without=without)
-    return _splice(command, without)
+def with_log_options(*, without: Collection[str] = ()) -> Callable[[Command], Command]:
+    """Give a command the flags, which it receives as a LogOptions in its first argument."""
+    return partial(_splice, without=without)
 
 
 def _splice(command: Command, without: Collection[str]) -> Command:

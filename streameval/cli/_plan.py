@@ -162,6 +162,7 @@ def _columns(
             flag=flag,
             required=required and not joins,
             optional=optional,
+            is_output=flag in ("--score", "--prediction", None),
         )
 
     def add_named(name: str, source: str, flag: str, required: bool = False) -> None:

@@ -8,7 +8,7 @@ from streameval.cli._html_file import Html, check_destination, refuse_views_of_a
 from streameval.cli._options import Format, LogOptions, with_log_options
 
 
-@with_log_options
+@with_log_options()
 def report(
     options: LogOptions,
     since: Annotated[

@@ -1,32 +1,40 @@
 """A monitor as a report: the verdict, the rows, and what became of every event."""
 
-import re
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
-from streameval._time import duration_micros, to_micros
+from streameval._time import duration_micros, format_time
 from streameval.cli._messages import say, warn
 from streameval.cli._options import LogOptions
-from streameval.cli._session import names_a_store
+from streameval.cli._session import conventions_of, names_a_store
 from streameval.monitor import Monitor
 from streameval.monitor._settings import parse_metrics
+from streameval.sources._times import read_time
 from streameval.views._terminal import describe_counts, wrapped, write_rows
 from streameval.views._terminal_tables import Record
 
 _SHOWN_ALERTS = 5
-_COMPACT_DATE = re.compile(r"(19|20)\d{6}")  # as in a log, this is no number of seconds
 
 
 def check_query(options: LogOptions, since: str | None, until: str | None) -> None:
     """Refuse a mistyped flag now, rather than after a long read."""
     if options.window not in (None, "all") and not options.window.isdecimal():
         duration_micros(options.window)
-    for bound in (since, until):
-        if bound is not None and not bound.isdecimal():
-            to_micros(bound, options.timezone, future=True)
+    counts_time = options.every and not options.every.isdecimal()
+    for name, text in (("since", since), ("until", until)):
+        if text is not None and (counts_time or not text.isdecimal()):
+            _bound(name, text, options)
     has_buckets = options.every or options.store or names_a_store(options)
     if (options.window or since or until) and not has_buckets:
         raise ValueError("--window, --since and --until pick among buckets. Add, say, --every 1d.")
+
+
+def _bound(name: str, text: str, options: LogOptions) -> str:
+    try:
+        return format_time(read_time(text, conventions_of(options)))
+    except ValueError as error:
+        raise ValueError(f"--{name} {error}") from None
 
 
 def rows_query(
@@ -50,8 +58,9 @@ def rows_query(
             query["metric"] = [*metrics, *distances]
     for name in ("window", "every", "since", "until"):
         text = query.get(name) or ""
-        is_date = monitor._settings.every and _COMPACT_DATE.fullmatch(text)
-        if text.isdecimal() and not is_date:
+        if text and name in ("since", "until") and monitor._settings.every:
+            query[name] = _bound(name, text, replace(options, timezone=monitor._settings.timezone))
+        elif text.isdecimal():
             query[name] = int(text)
     return query
 

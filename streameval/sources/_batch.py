@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from streameval.sources._errors import BadRow, Refusal
 
-Position = dict[str, Any]  # JSON; see positions.py
+Position = dict[str, Any]  # JSON; see _positions.py
 Place = Callable[[Refusal], BadRow]
 
 

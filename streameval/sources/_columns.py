@@ -24,6 +24,7 @@ class Column:
     classes: tuple[str, ...] = ()  # known in advance, so matched in any letter case
     flag: str | None = None  # the option that names the column, for messages
     default: float | None = None  # stands for an empty value
+    is_output: bool = False  # holds what a model said
 
     @property
     def wanted(self) -> str:

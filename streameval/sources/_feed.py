@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pyarrow as pa
 
 from streameval.sources._batch import Batch
@@ -54,12 +55,12 @@ def feed_log(
     positions: Positions | None,
     skip: Callable[[list[BadRow]], None] | None,
     progress: Callable[[int, int], None],
-    commit_each: bool = False,
+    taken: Callable[[pa.Table], None] | None = None,
 ) -> int:
     """Feed a log inside `monitor.feed()`, and return how many rows it had.
 
-    Bad rows go to `skip`; without it, the first one stops the run. With `positions`, the state and
-    the position are committed together: every so often, or with `commit_each` after each batch.
+    Bad rows go to `skip`; without it, the first one stops the run. The others go to `taken` once
+    they are counted. With `positions`, the state and the position are committed every so often.
     """
     rows, commit_at = 0, 0.0
     batches = read_ahead(log, columns, positions)
@@ -67,19 +68,22 @@ def feed_log(
     if settings.every and settings.label_wait is None and positions is None:
         batches = regrouped(batches, settings.every)  # only here can the order not matter
     for batch in batches:
-        bad = _take(monitor, batch, columns, stop=skip is None)
+        good, bad = _take(monitor, batch, columns, stop=skip is None)
+        if taken is not None:
+            taken(good)
         if bad and skip is not None:
             skip(bad)
         rows += len(batch.table) + len(batch.bad_rows)
         progress(batch.bytes_read, rows)
         if positions is not None and (started := time.monotonic()) >= commit_at:
             monitor.flush()
-            if not commit_each:
-                commit_at = started + (time.monotonic() - started) / _COMMIT_SHARE
+            commit_at = started + (time.monotonic() - started) / _COMMIT_SHARE
     return rows
 
 
-def _take(monitor: "Monitor", batch: Batch, columns: Sequence[Column], stop: bool) -> list[BadRow]:
+def _take(
+    monitor: "Monitor", batch: Batch, columns: Sequence[Column], stop: bool
+) -> tuple[pa.Table, list[BadRow]]:
     from streameval.monitor import BadRow as RefusedRow
 
     sources = {column.name: column.wanted for column in columns}
@@ -97,5 +101,8 @@ def _take(monitor: "Monitor", batch: Batch, columns: Sequence[Column], stop: boo
         raise stop_at(placed(error.row, error.column, error.reason)) from None
     if batch.bad_rows:
         monitor._refuse(len(batch.bad_rows))
+    good = batch.table
+    if refused:
+        good = good.take(np.delete(np.arange(len(good)), [each.row for each in refused]))
     bad = batch.bad_rows + [placed(each.row, each.column, each.reason) for each in refused]
-    return sorted(bad, key=lambda row: row.line)
+    return good, sorted(bad, key=lambda row: row.line)

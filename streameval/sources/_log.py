@@ -39,12 +39,12 @@ class Log:
         *,
         expected: Collection[str] = (),
         warn: Warn = ignore,
-        batch_bytes: int = BATCH_BYTES,
+        batch_bytes: int | None = None,
     ) -> None:
         self._conventions = conventions or Conventions()
         self._expected = expected
         self._warn = cache(warn)  # each message once
-        self._batch_bytes = batch_bytes
+        self._batch_bytes = batch_bytes or BATCH_BYTES
         self._files = list_files([os.fspath(path) for path in paths], warn)
         self._first_path, self._first = self._open_first()
         self._is_fresh = True
@@ -141,7 +141,7 @@ class Log:
         positions: Positions | None,
     ) -> Iterator[Batch]:
         sources, constants = self._sources(path, file, columns)
-        if any(column.flag in ("--score", "--prediction") for column in sources):
+        if any(column.is_output for column in sources):
             # Only a file of labels may lack a slice column.
             slices = [replace(c, optional=False) for c in columns if c.flag == "--by"]
             self._sources(path, file, slices)

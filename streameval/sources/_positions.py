@@ -14,7 +14,7 @@ from streameval.sources._batch import Position
 from streameval.sources._errors import LogError
 from streameval.sources._streams import STDIN, display_name
 
-VERSION = 1
+FORMAT_VERSION = 1
 HEAD_SIZE = 1 << 16
 
 
@@ -47,7 +47,7 @@ class Positions:
         self._role = role
         self._known = {key: at for key, at in stored.items() if key.startswith(f"{role}:")}
         self._stamps: dict[str, list[int] | None] = {}
-        if any(at.get("version") != VERSION for at in self._known.values()):
+        if any(at.get("version") != FORMAT_VERSION for at in self._known.values()):
             raise LogError("the store was written by a newer streameval. Upgrade to resume it.")
         self._finished: dict[str, list[int] | None] = {
             at["path"]: at.get("stamp") for at in self._known.values()
@@ -86,4 +86,4 @@ class Positions:
 
     def record(self, path: str, position: Position) -> Position:
         stamp = self._stamps.get(path) if position.pop("finished", False) else None
-        return {"version": VERSION, "path": _full(path), "stamp": stamp, **position}
+        return {"version": FORMAT_VERSION, "path": _full(path), "stamp": stamp, **position}

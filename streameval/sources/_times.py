@@ -8,7 +8,7 @@ from functools import lru_cache
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streameval._time import DAY, MISSING, SECOND, now_micros, read_times
+from streameval._time import DAY, LATEST, MISSING, SECOND, now_micros, read_times
 from streameval.sources._cells import (
     Problems,
     Read,
@@ -25,12 +25,14 @@ TIME_TYPE = pa.timestamp("us", "UTC")
 
 _EPOCH = date(1970, 1, 1).toordinal()
 _EARLIEST = (date(1900, 1, 1).toordinal() - _EPOCH) * DAY
+# Read as epoch numbers, 2025, 202501, 45658, 31122025 and 251231130500 all fall before this.
+_FIRST_EPOCH = (date(1980, 1, 1).toordinal() - _EPOCH) * 86_400
 _EXCEL_EPOCH = 25_569
+_FAR = 2**60  # microseconds; out of range, and yet safe to add an offset to
 _NANOS_IN = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
 
 _NUMBER = r"^[+-]?\d+([.,]\d*)?([eE][+-]?\d+)?$"
-_DAY_NUMBER = r"^[34]\d{4}([.,]\d*)?$"  # a spreadsheet's 1982 to 2036
 _COMPACT_DATE = r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])"
 _COMPACT = rf"^({_COMPACT_DATE})(?:[T _]?([0-2]\d)([0-5]\d)([0-5]\d)?)?([.,Z+-].*)?$"
 # Dates, clocks and zones repeat, so each part is parsed once for each distinct value.
@@ -50,7 +52,6 @@ class TimeReader:
         self.look_ahead: Callable[[], str | None] | None = None
         self._timezone = conventions.timezone or "UTC"
         self._unit = conventions.time_unit
-        self._all_like_day_numbers = True
 
     def __call__(self, array: pa.Array) -> Read:
         micros, problems = self._read(array)
@@ -91,12 +92,24 @@ class TimeReader:
             if (times := try_cast(text, target)) is not None:
                 return self._typed(times)
         whole = try_cast(text, pa.int64())
-        return self._epoch(whole) if whole is not None and self._is_plain_epoch(whole) else None
+        if whole is None or not self._is_plain_epoch(whole) or pc.starts_with(text, "0").true_count:
+            return None
+        return self._epoch(whole)
 
     def _typed(self, times: pa.Array) -> pa.Array:
-        zone = getattr(times.type, "tz", None)
-        micros = times.cast(pa.timestamp("us", zone), safe=False).cast(pa.int64())
-        return micros if zone else self._from_local(micros)
+        kind = times.type
+        ticks = times.view(pa.int32() if kind == pa.date32() else pa.int64()).cast(pa.int64())
+        unit = getattr(kind, "unit", "ms")
+        if unit == "ns":
+            micros = pc.divide(ticks, 1000)
+        elif unit == "us":
+            micros = ticks
+        else:  # Arrow's own cast would wrap a huge value around into range
+            scale = DAY if kind == pa.date32() else _NANOS_IN[unit] // 1000
+            ticks = pc.min_element_wise(ticks, _FAR // scale, skip_nulls=False)
+            ticks = pc.max_element_wise(ticks, -_FAR // scale, skip_nulls=False)
+            micros = pc.multiply(ticks, scale)
+        return micros if getattr(kind, "tz", None) else self._from_local(micros)
 
     def _from_local(self, micros: pa.Array) -> pa.Array:
         if self._timezone == "UTC":
@@ -111,9 +124,7 @@ class TimeReader:
         low, high = pc.min_max(whole).as_py().values()
         if low is None or self._unit is not None:
             return False
-        if low < 21 * 10**10 and high >= 19 * 10**10:  # 202512311305, or milliseconds in 1976
-            return False
-        return any(10**8 * scale <= low <= high < 9 * 10**9 * scale for scale in _NANOS_IN.values())
+        return any(_FIRST_EPOCH * n <= low <= high < 9 * 10**9 * n for n in _NANOS_IN.values())
 
     def _epoch(self, whole: pa.Array) -> pa.Array:
         nanos = _nanos_in_unit(pc.max(whole).as_py())
@@ -124,10 +135,6 @@ class TimeReader:
         if self._unit is None:
             numeric = pc.and_not(numeric, pc.match_substring_regex(text, _COMPACT))
         digits = pc.if_else(numeric, text, None)
-        if self._all_like_day_numbers:
-            self._all_like_day_numbers = not pc.match_substring_regex(
-                digits, _DAY_NUMBER
-            ).false_count
         numbers, problems = each_value(digits, self._number, pa.int64())
         if self._unit == "excel":
             numbers = self._from_local(numbers)
@@ -140,16 +147,16 @@ class TimeReader:
             raise ValueError(_NOT_A_TIME)
         if self._unit == "excel":
             micros = round((number - _EXCEL_EPOCH) * 86_400) * SECOND
-        elif self._unit is None and self._all_like_day_numbers:
-            raise ValueError(
-                "may be a spreadsheet's day number or seconds in 1970. "
-                "Say which with --time-unit excel or --time-unit s."
-            )
         else:
             nanos = _NANOS_IN[self._unit] if self._unit else _nanos_in_unit(number)
+            if self._unit is None and (number * nanos < _FIRST_EPOCH * 1e9 or text[0] == "0"):
+                raise ValueError(
+                    "is no epoch time since 1980, and may be a date or a day number. Write "
+                    "ISO 8601, or say what it counts with --time-unit s or --time-unit excel."
+                )
             exact = text.isdigit()
             micros = int(text) * nanos // 1000 if exact else round(number * (nanos / 1000))
-        return max(-(2**60), min(micros, 2**60))
+        return max(-_FAR, min(micros, _FAR))
 
     def _written(self, text: pa.Array) -> Read:
         if text.null_count == len(text):
@@ -205,6 +212,16 @@ class TimeReader:
                 "Say so with --date-order dmy or --date-order mdy."
             )
         return self.date_order
+
+
+def read_time(text: str, conventions: Conventions) -> int:
+    """One time as a log might write it, but perhaps in the future; in microseconds."""
+    micros, problems = TimeReader(conventions)._read(pa.array([text]))
+    if problems:
+        raise ValueError(problems[0])
+    if not micros[0].is_valid or not _EARLIEST <= micros[0].as_py() <= LATEST:
+        raise ValueError(f"{quoted(text)} {_NOT_A_TIME}")
+    return int(micros[0].as_py())
 
 
 def date_order_in(array: pa.Array) -> str | None:

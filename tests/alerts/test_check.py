@@ -72,7 +72,7 @@ def test_another_log_as_the_reference(saved):
 def test_limits_and_min_change_are_flags(broken):
     lenient = (*HOURLY, "--min-change", "roc_auc=0.6")
     assert run("check", broken, *lenient).code == 0
-    assert run("check", broken, *lenient, "--limit", "roc_auc < 0.7").code == 1
+    assert run("check", broken, *lenient, "--limits", "roc_auc < 0.7").code == 1
 
 
 @pytest.mark.parametrize(

@@ -87,3 +87,26 @@ def test_a_growing_log_cut_inside_a_value_of_several_lines(tmp_path):
     flags = ("--store", tmp_path / "a.db", "--metrics", "recall")
     assert values(saved(tmp_path, text[: text.index("nes")]), *flags) == {"recall": 1}
     assert values(saved(tmp_path, text), *flags) == {"recall": 0.5}
+
+
+@pytest.mark.parametrize("bound", ["202501", "2025"])
+def test_a_month_or_a_year_is_no_number_of_seconds(tmp_path, bound):
+    log = saved(tmp_path, f"timestamp,label,score\n{bound},1,0.9\n")
+    assert f"line 2, column 'timestamp': '{bound}' is no epoch" in run("report", log, *DAILY).err
+    log = saved(tmp_path, "timestamp,label,score\n2024-01-01,1,0.9\n")
+    assert f"--since '{bound}' is no epoch" in run("report", log, *DAILY, "--since", bound).err
+
+
+@pytest.mark.parametrize("buckets", [(), ("--every", "1d")])
+@pytest.mark.parametrize("rows", ["", "2025-01-01,,0.1,0.2\n", "2025-01-01,1,high,low\n"])
+def test_a_log_with_nothing_to_compare_is_refused(tmp_path, rows, buckets):
+    log = saved(tmp_path, "timestamp,label,a,b\n" + rows)
+    result = run("compare", log, "--score", "a", "--score", "b", "--on-error", "skip", *buckets)
+    assert (result.code, result.out) == (2, "")
+    assert "log.csv has no prediction with a label" in result.err
+
+
+def test_an_empty_log_passes_no_check(tmp_path):
+    result = run("check", saved(tmp_path, "timestamp,label,score\n"), *DAILY)
+    assert result.code == 2
+    assert "log.csv has no predictions" in result.err

@@ -105,16 +105,16 @@ def test_buckets_slices_windows_and_zones(tmp_path):
 
 
 def test_a_stray_date_makes_one_bucket(tmp_path):
-    log = saved(tmp_path, SCORED + "0,DE,1,0.5\n")
+    log = saved(tmp_path, SCORED + "1970-01-01,DE,1,0.5\n")
     assert len(report(log, "--every", "1h", "--metrics", "f1")) == 5
 
 
 @pytest.mark.parametrize("blank", ["", "\n", " \n"])
-def test_a_shuffled_log_gives_the_rows_of_a_sorted_one(tmp_path, blank):
+def test_a_shuffled_log_gives_the_rows_of_a_sorted_one(tmp_path, monkeypatch, blank):
     header = "timestamp,country,label,p_0,p_1,p_2\n"
     lines = [f"{10**9 + n * 40},{n % 2},{n % 3},0.{n % 7},0.1,0.{n % 3}\n" for n in range(40_000)]
     flags = ("--every", "3h", "--by", "country", "--metrics", "accuracy,roc_auc_macro")
-    flags += ("--batch-bytes", 100_000)
+    monkeypatch.setattr("streameval.sources._log.BATCH_BYTES", 100_000)
     expected = report(saved(tmp_path, header + "".join(lines)), *flags)
     random.Random(0).shuffle(lines)
     lines[35_000:35_000] = [blank, "1000000000,0,7,0.1,0.1,0.8\n"]  # only the monitor refuses it
@@ -163,7 +163,7 @@ def test_the_later_of_two_labels_wins(tmp_path):
         (SCORED, "--max-bins many", "'exact'"),
         (SCORED, "--timezone Mars", "Europe/Berlin"),
         (SCORED, "--encoding klingon", "'klingon' is no encoding"),
-        (SCORED, "--bad-rows x", "--on-error skip"),
+        (SCORED, "--refused x", "--on-error skip"),
         (SCORED, "--every 1d --reference nothing.csv", "--reference nothing.csv is no"),
         (SCORED, "--format xml", "xml"),
     ],
@@ -176,7 +176,7 @@ def test_bad_input_exits_2_with_a_remedy(tmp_path, text, flags, words):
 
 def test_skipped_rows_are_counted_and_kept(tmp_path):
     log = saved(tmp_path, SCORED + "2025-01-03,DE,1,high\n2025-01-03,DE,1,\nshort\n")
-    flags = ("--on-error", "skip", "--label-wait", "1d", "--bad-rows")
+    flags = ("--on-error", "skip", "--label-wait", "1d", "--refused")
     result = run("report", log, *flags, tmp_path / "bad.jsonl")
     assert "4 predictions" in result.out
     assert "3 refused" in result.out

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from streameval import Monitor
 from tests.cli.running import report, run, values
 from tests.cli.test_report import SCORED
 from tests.sources.reading import saved
@@ -101,12 +102,14 @@ WEIGHED = "truth,label,score,w\n1,0,0.9,3\n1,0,0.1,9\n"
 FIRST_FLAGS = ("--label", "truth", "--weight", "w", "--metrics", "recall")
 
 
-def test_a_store_of_format_1_knows_its_columns_and_its_log(tmp_path):
-    """The fixture is what `report - --store` left of WEIGHED, with FIRST_FLAGS."""
+def test_a_store_of_format_1_knows_its_columns_its_log_and_its_clock(tmp_path):
+    """The fixture is what `report - --every 1d --store` left of `first`, with FIRST_FLAGS."""
+    first = "timestamp,truth,label,score,w\n2025-01-05,1,0,0.9,3\n2025-01-05,1,0,0.1,9\n"
     store = tmp_path / "old.db"
     store.write_bytes(gzip.decompress((Path(__file__).parent / "format-1.db.gz").read_bytes()))
-    log = saved(tmp_path, WEIGHED + "1,0,0.8,4\n")
-    assert values(log, "--store", store) == {"recall": 7 / 16}
+    log = saved(tmp_path, first + "2025-01-01,1,0,0.8,4\n")
+    assert values(log, "--store", store, "--window", "all") == {"recall": 7 / 16}
+    assert [row["status"] for row in report(store)] == ["final", "provisional"]
 
 
 def test_a_merged_store_keeps_the_columns_of_its_workers(tmp_path):
@@ -137,3 +140,35 @@ def test_a_first_run_that_added_nothing_names_no_columns(tmp_path):
 def test_merge_warns_of_a_log_that_two_workers_read(tmp_path, store):
     report(tmp_path / "log.csv", *SETTINGS, "--store", tmp_path / "b.db")
     assert "count twice" in run("merge", store, tmp_path / "b.db", "-o", tmp_path / "all.db").err
+
+
+@pytest.mark.parametrize("labels", ["in the log", "beside it", "in a run of their own"])
+def test_one_days_labels_never_make_the_next_day_late(tmp_path, labels):
+    """Each day has a hit, a miss whose label is in time, and a label that takes a month."""
+    flags = ("--every", "1d", "--label-wait", "2d", "--metrics", "recall")
+    flags += ("--store", tmp_path / "a.db")
+    for day in range(1, 6):
+        made = [f"{day}-{n},2025-01-0{day},{score}" for n, score in enumerate([0.9, 0.1, 0.1])]
+        known = [f"1,2025-01-0{day + 2}", f"1,2025-01-0{day + 2}", "1,2025-02-01"]
+        if labels == "in the log":
+            rows = ["id,timestamp,score,label,known", *map("{},{}".format, made, known)]
+            log = saved(tmp_path, "\n".join(rows) + "\n", f"{day}.csv")
+            report(log, "--label-time", "known", *flags)
+            continue
+        log = saved(tmp_path, "\n".join(["id,timestamp,score", *made, ""]), f"{day}.csv")
+        rows = [f"{day}-{n},{label}\n" for n, label in enumerate(known)]
+        later = saved(tmp_path, "id,label,label_time\n" + "".join(rows), f"{day}-labels.csv")
+        if labels == "beside it":
+            report(log, "--labels", later, *flags)
+        else:
+            report(log, *flags)
+            report(later, "--label-time", "label_time", *flags)
+    rows = report(tmp_path / "a.db")
+    assert [(row["value"], row["n"], row["n_unlabelled"]) for row in rows] == [(0.5, 2, 1)] * 5
+    assert [row["status"] for row in rows] == ["final"] * 2 + ["provisional"] * 3
+
+
+def test_a_store_fed_by_a_newer_version_is_refused(tmp_path, store):
+    with Monitor.open(store) as monitor:
+        monitor._records.put("cli", "runs", {"version": 2})
+    assert "Upgrade" in run("report", tmp_path / "log.csv", "--store", store).err

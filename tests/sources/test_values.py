@@ -51,9 +51,16 @@ def test_one_moment_in_many_spellings(value):
     assert convert("time", [value, None]) == ([NEW_YEARS_EVE, None], [])
 
 
-def test_seconds_since_a_start_are_no_day_numbers():
-    times, refusals = convert("time", [0, 45658])
-    assert ([time.timestamp() for time in times], refusals) == ([0, 45658], [])
+@pytest.mark.parametrize(
+    "value",
+    [0, -1, 2025, 2025.5, 45658, 202501, 250102, 2025001, 20251301, 31122025, 250102130559],
+)
+def test_a_number_that_may_be_a_date_needs_its_unit(value):
+    for values in ([value], [str(value)], [1735650300, value]):
+        times, (refusal,) = convert("time", values)
+        assert times == [NEW_YEARS_EVE] * (len(values) - 1)
+        assert "--time-unit s" in refusal
+    assert convert("time", [value], time_unit="ms")[0][0].timestamp() == value / 1000
 
 
 def test_spellings_mix_in_one_column():
@@ -69,7 +76,7 @@ def test_spellings_mix_in_one_column():
         ("01/02/2025", {"date_order": "mdy"}, (2025, 1, 2)),
         ("01/02/2025", {"date_order": "dmy"}, (2025, 2, 1)),
         (20250102, {}, (2025, 1, 2)),
-        (0, {}, (1970, 1, 1)),
+        (0, {"time_unit": "s"}, (1970, 1, 1)),
         ("1/1/2025 12:30 AM", {}, (2025, 1, 1, 0, 30)),
         (1735689600.25, {}, (2025, 1, 1, 0, 0, 0, 250_000)),
         ("1.1.2025 0:00:00.25", {}, (2025, 1, 1, 0, 0, 0, 250_000)),
@@ -94,7 +101,7 @@ def test_times(value, conventions, expected):
         ("time", "2099-01-01", "over a day from now"),
         ("time", "0001-01-01T00:00:00Z", "before 1900"),
         ("time", 45658.5, "--time-unit excel"),
-        ("time", 45658, "--time-unit excel"),
+        ("time", "01022025130559", "may be a date"),
         ("time", "may may may", "is no"),
         ("time", 10**30, "is not a time"),
         ("time", True, "is not a time"),
