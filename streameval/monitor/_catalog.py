@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import heapq
 import json
 from collections.abc import Collection, Iterable
 from dataclasses import replace
@@ -10,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streameval.monitor._events import CLASSES, LABEL, Events, Floats, Output, distinct
-from streameval.monitor._settings import Settings
+from streameval.monitor._settings import MOST_SLICES, Settings, check_unicode
 from streameval.monitor._store import Store
-from streameval.monitor._values import OTHER_SLICE, shown, slice_name
+from streameval.monitor._values import MISSING_SLICE, OTHER_SLICE, shown, slice_name
 
 MOST_MODELS = 1_000
 MOST_CLASSES = 10_000
@@ -20,6 +21,7 @@ _COLUMN_SHIFT = 24
 _MODEL_SHIFT = 32
 
 Names = str | Iterable[str] | None
+Place = tuple[int, int]  # the number of a slice column, and the code of a slice in it
 
 
 class Series(NamedTuple):
@@ -31,28 +33,43 @@ class Series(NamedTuple):
 
 
 class Vocabulary:
-    """Values, numbered in the order of their arrival."""
+    """Values and their codes. A new value takes the lowest code that is free."""
 
     def __init__(self, store: Store, kind: str) -> None:
         self._store = store
         self._kind = kind
-        found = store.query("SELECT value FROM names WHERE kind = ? ORDER BY code", kind)
-        loaded = [json.loads(store.unseal(value)) for (value,) in found]
-        self.values: list[Any] = [Output(*v) if isinstance(v, list) else v for v in loaded]
-        self.codes = {value: code for code, value in enumerate(self.values)}
-        self._saved = len(self.values)
+        self.codes: dict[Any, int] = {}
+        for code, sealed in store.query("SELECT code, value FROM names WHERE kind = ?", kind):
+            value = json.loads(store.unseal(sealed))
+            self.codes[Output(*value) if isinstance(value, list) else value] = code
+        by_code = {code: value for value, code in self.codes.items()}
+        size = max(by_code, default=-1) + 1
+        if size > MOST_SLICES + 1:
+            raise store.damaged(f"a name has the code {size - 1}")
+        # Only slices are ever freed. Where one was, this list has some other slice's name.
+        self.values: list[Any] = [by_code.get(code, MISSING_SLICE) for code in range(size)]
+        self._free = [code for code in range(size) if code not in by_code]  # a heap
+        self._unsaved: set[int] = set()
 
     def code(self, value: Any) -> int:
         if value not in self.codes:
-            self.codes[value] = len(self.values)
-            self.values.append(value)
+            code = heapq.heappop(self._free) if self._free else len(self.values)
+            self.values[code : code + 1] = [value]
+            self.codes[value] = code
+            self._unsaved.add(code)
         return self.codes[value]
 
+    def free(self, code: int) -> None:
+        del self.codes[self.values[code]]
+        heapq.heappush(self._free, code)
+        self._unsaved.discard(code)
+        self._store.query("DELETE FROM names WHERE kind = ? AND code = ?", self._kind, code)
+
     def save(self) -> None:
-        for code in range(self._saved, len(self.values)):
+        for code in sorted(self._unsaved):
             sealed = self._store.seal(json.dumps(self.values[code]).encode())
             self._store.query("INSERT INTO names VALUES (?, ?, ?)", self._kind, code, sealed)
-        self._saved = len(self.values)
+        self._unsaved.clear()
 
 
 class Catalog:
@@ -64,6 +81,7 @@ class Catalog:
         self.classes = Vocabulary(store, "class")
         self.slices = [Vocabulary(store, f"slice:{column}") for column in settings.by]
         self.warnings: list[str] = []  # raised by the monitor once its state is whole again
+        self.edition = object()  # replaced whenever a code may come to mean something else
         self._pooled: set[int] = set()
         for model in settings.models or ():
             self.models.code(model)
@@ -87,6 +105,7 @@ class Catalog:
             )
         if not isinstance(model, str) or not model:
             raise TypeError(f"a model's name is text, not {shown(model)}.")
+        check_unicode("model", model)
         if len(self.models.values) + others >= MOST_MODELS:
             raise ValueError(f"{shown(model)} is one model too many: the most is {MOST_MODELS:,}.")
 
@@ -94,6 +113,8 @@ class Catalog:
         """Refuse a class that does not go with those known and those `arriving` with it."""
         if value in self.classes.codes or value in arriving:
             return
+        if isinstance(value, str):
+            check_unicode("class", value)
         like = next(iter(self.classes.values or arriving), value)
         if isinstance(like, str) != isinstance(value, str):
             raise TypeError(
@@ -108,12 +129,24 @@ class Catalog:
 
     def slice_code(self, column: int, name: str) -> int:
         known = self.slices[column]
-        if name not in known.codes:
-            own = len(known.values) - (OTHER_SLICE in known.codes)
+        if name not in known.codes and (name := _escaped(name)) not in known.codes:
+            own = len(known.codes) - (OTHER_SLICE in known.codes)
             if own >= self._settings.max_slices:
                 self._warn_of_pooling(column)
                 name = OTHER_SLICE
         return known.code(name)
+
+    def slice_places(self) -> set[Place]:
+        return {(n, code) for n, known in enumerate(self.slices) for code in known.codes.values()}
+
+    def free_slices(self, places: Iterable[Place]) -> list[tuple[str, str]]:
+        """Forget slices that no cell has any more. Gives the column and the value of each."""
+        gone = []
+        for column, code in sorted(places):
+            gone.append((self._settings.by[column], self.slices[column].values[code]))
+            self.slices[column].free(code)
+            self.edition = object()
+        return gone
 
     def class_code(self, value: Any) -> float:
         code = self.classes.code(value)
@@ -161,12 +194,10 @@ class Catalog:
         return self.series_code(series.model, column, self.slice_code(column, series.slice))
 
     def series_of(self, code: int) -> Series:
-        model, rest = divmod(code, 1 << _MODEL_SHIFT)
-        column, slice_code = divmod(rest, 1 << _COLUMN_SHIFT)
-        if column == 0:
-            return Series(self.models.values[model], None, None)
-        name = self.slices[column - 1].values[slice_code]
-        return Series(self.models.values[model], self._settings.by[column - 1], name)
+        model, (column, slice_code) = self.models.values[code >> _MODEL_SHIFT], place_of(code)
+        if column < 0:
+            return Series(model, None, None)
+        return Series(model, self._settings.by[column], self.slices[column].values[slice_code])
 
     def select(self, model: Names = None, by: Names = None, slice: Names = None) -> list[int]:
         """The codes of the series that match, in the order of rows. By "" is all traffic."""
@@ -215,10 +246,21 @@ class Catalog:
             )
 
 
+def place_of(series: int) -> Place:
+    """The column of all traffic is -1."""
+    column, slice_code = divmod(series % (1 << _MODEL_SHIFT), 1 << _COLUMN_SHIFT)
+    return column - 1, slice_code
+
+
 def name_set(names: Names) -> set[str] | None:
     if names is None:
         return None
     many = isinstance(names, Iterable) and not isinstance(names, str)
     given: Iterable[object] = names if many else [names]
     # True and 7.0 name the slices that they were counted in.
-    return {name if isinstance(name, str) else slice_name(name) for name in given}
+    return {_escaped(name) if isinstance(name, str) else slice_name(name) for name in given}
+
+
+def _escaped(name: str) -> str:
+    """No output format can hold a lone surrogate, and a stray one must not cost the event."""
+    return name if name.isascii() else name.encode(errors="backslashreplace").decode()

@@ -59,7 +59,7 @@ class Engine:
         self.catalog = Catalog(self.store, self.settings, self.layout.regression)
         self.shelf = Shelf(self.store, self.layout)
         self.backlog = Backlog(self.clock.grid)
-        self.retention = Retention(self.settings, self.shelf)
+        self.retention = Retention(self.settings, self.shelf, self.catalog)
         self.tally = Tally(self.layout, self.catalog, self.shelf, self.clock.grid)
         self.join = Join(
             self.settings, self.store, self.catalog, self.clock, self.tally, self.counts

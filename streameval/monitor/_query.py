@@ -71,6 +71,7 @@ class Query:
         filters = [
             None if names is None else sorted(names) for names in map(name_set, question[5:])
         ]
+        self._filters, self._edition = filters, engine.catalog.edition
         self._codes = engine.catalog.select(*filters)
         self._detailed_since = engine.retention.detailed_since(engine.clock.now)
         self._buckets, self._spans = plan_spans(history, self._detailed_since, *question[:4])
@@ -119,6 +120,9 @@ class Query:
         now_detailed = self._engine.retention.detailed_since(self._engine.clock.now)
         if now_detailed != self._detailed_since and self._spans[at].start < now_detailed:
             raise RuntimeError("old buckets were rolled up while their rows were read. Ask again.")
+        if self._edition is not self._engine.catalog.edition:
+            self._edition = self._engine.catalog.edition
+            self._codes = self._engine.catalog.select(*self._filters)
         block = self._block(at)
         answers = self._compute(block)
         if self._cache is not None:

@@ -1,27 +1,30 @@
-"""Rolls old buckets up into coarser ones, and drops the oldest."""
+"""Rolls old buckets up into coarser ones, drops the oldest, and frees the slices only they had."""
 
 from __future__ import annotations
 
 from streameval._time import EARLIEST, MISSING
+from streameval.monitor._catalog import Catalog, Place, place_of
 from streameval.monitor._grid import time_grid
 from streameval.monitor._settings import Settings
 from streameval.monitor._shelf import Shelf
 
 
 class Retention:
-    def __init__(self, settings: Settings, shelf: Shelf) -> None:
+    def __init__(self, settings: Settings, shelf: Shelf, catalog: Catalog) -> None:
         self._tiers = settings.retain
         self._grids = [time_grid(tier.size, settings.timezone) for tier in self._tiers]
         self._shelf = shelf
+        self._catalog = catalog
+        self._seen_in: dict[Place, int] = {}  # for a slice, the start of some bucket that has it
 
     def detailed_since(self, now: int) -> int:
         """From where on buckets still have their first size."""
         return self._cutoff(0, now) if self._tiers and now != MISSING else MISSING
 
-    def apply(self, now: int) -> None:
-        """The outcome depends only on the events and `now`, not on when this last ran."""
+    def apply(self, now: int) -> bool:
+        """Says whether buckets were dropped. What is left does not depend on when this last ran."""
         if not self._tiers or now == MISSING:
-            return
+            return False
         if self._shelf.oldest_hot() < max(self._cutoff(n, now) for n in range(len(self._tiers))):
             self._shelf.spill()
         for tier in range(len(self._tiers) - 1, 0, -1):
@@ -30,7 +33,23 @@ class Retention:
                 if start >= done:
                     first, done = self._grids[tier].bucket(start)
                     self._shelf.roll_up(first, done, tier)
-        self._shelf.drop(self._cutoff(len(self._tiers) - 1, now))
+        oldest_kept = self._cutoff(len(self._tiers) - 1, now)
+        dropped = self._shelf.buckets(until=oldest_kept)
+        self._shelf.drop(oldest_kept)
+        if dropped:
+            self._seen_in = {p: start for p, start in self._seen_in.items() if start >= oldest_kept}
+        return bool(dropped)
+
+    def free_slices(self) -> list[tuple[str, str]]:
+        """Free the slices that have no cell. No event may be on its way to one."""
+        sought = self._catalog.slice_places() - self._seen_in.keys()
+        for bucket in reversed(self._shelf.buckets() if sought else []):
+            found = sought.intersection(map(place_of, self._shelf.series_in(bucket.start)))
+            self._seen_in |= dict.fromkeys(found, bucket.start)
+            sought -= found
+            if not sought:
+                break
+        return self._catalog.free_slices(sought)
 
     def _cutoff(self, tier: int, now: int) -> int:
         """Buckets leave a tier only as whole buckets of the next one."""

@@ -50,7 +50,7 @@ class Session(Intake):
             store.close()
             raise
         self._busy = False  # in the middle of a change, or of a reader's snapshot
-        self._transactions = 0
+        self._transactions = self._rollbacks = 0
         self._mark_clean()
 
     def flush(self) -> None:
@@ -81,8 +81,14 @@ class Session(Intake):
         with self._lock:
             self.flush()
             self._transactions += 1
+            rollbacks = self._rollbacks
             try:
                 yield
+                if self._rollbacks != rollbacks:
+                    raise StoreError(
+                        "an error inside this transaction undid its first part, so none of it "
+                        "is committed. Run it again from its start."
+                    )
             except BaseException:
                 if self._has_events() or self._is_dirty():
                     self._recover()
@@ -196,7 +202,10 @@ class Session(Intake):
             engine.catch_up()
             engine.expire()
             self._buckets_closed()
-        engine.retention.apply(engine.clock.now)
+        if engine.retention.apply(engine.clock.now):
+            engine.catch_up()
+            if gone := engine.retention.free_slices():
+                self._slices_freed(gone)
 
     def _commit(self) -> None:
         if self._store.durable:
@@ -209,6 +218,7 @@ class Session(Intake):
 
     def _recover(self) -> None:
         if self._store.durable and not self._store.closed:
+            self._rollbacks += 1
             self._store.rollback()
             self._engine.load()
             self._start_over()

@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streameval._time import duration_micros, format_duration, zone
-from streameval.metrics._base import Metric
+from streameval.metrics._base import Metric, not_a_metric
 from streameval.metrics._names import build, parse_metric
 from streameval.monitor._grid import Grid, WholeGrid, nests, time_grid
+from streameval.monitor._values import shown
 
 DISTANCES = ("psi", "ks_distance", "jensen_shannon")
 RESERVED_COLUMNS = ("label", "timestamp", "id", "weight", "label_time")
@@ -128,11 +129,11 @@ class Settings:
         notes = []
         for name in mine:
             if mine[name] != theirs[name]:
-                shown = self._show(name), other._show(name)
-                if shown[0] == shown[1]:
+                here, there = self._show(name), other._show(name)
+                if here == there:
                     notes.append("the metrics have other arguments")
                 else:
-                    notes.append(f"{name.removesuffix('_events')} is {shown[0]}, not {shown[1]}")
+                    notes.append(f"{name.removesuffix('_events')} is {here}, not {there}")
         return "; ".join(dict.fromkeys(notes))
 
     def grid(self) -> Grid:
@@ -168,8 +169,20 @@ def parse_metrics(
             distances.append(item)
         else:
             found.append(parse_metric(item, **defaults))
+    for metric in found:
+        check_unicode("metric", metric.name)
     _refuse_repeats("metric", [metric.name for metric in found] + distances)
     return tuple(found), tuple(distances)
+
+
+def check_unicode(what: str, name: str) -> None:
+    try:
+        name.encode()
+    except UnicodeEncodeError:
+        raise ValueError(
+            f"the {what} {shown(name)} has a lone surrogate, which no output can hold. "
+            "Decode its source with the right encoding."
+        ) from None
 
 
 def _flatten(metrics: Any) -> Iterable[Metric | str]:
@@ -179,10 +192,7 @@ def _flatten(metrics: Any) -> Iterable[Metric | str]:
         return [metrics]
     if isinstance(metrics, Iterable) and not isinstance(metrics, bytes | type):
         return [item for part in metrics for item in _flatten(part)]
-    raise TypeError(
-        f"{metrics!r} is not a metric. Give a name such as 'f1' or an instance such as F1(); "
-        "for a window, ask rows(window=...)."
-    )
+    raise TypeError(f"{not_a_metric(metrics)} For a window, ask rows(window=...).")
 
 
 def _bucket_size(every: Any) -> tuple[int | None, int | None]:
@@ -230,6 +240,7 @@ def _names(setting: str, given: Any) -> tuple[str, ...]:
     for name in names:
         if not isinstance(name, str) or not name:
             raise TypeError(f"{setting} takes the names of columns, and {name!r} is not one.")
+        check_unicode("column", name)
     return names
 
 

@@ -164,6 +164,11 @@ class Shelf:
         for table in ("parts", "buckets", "label_arrivals"):
             self._store.query(f"DELETE FROM {table} WHERE start < ?", before)
 
+    def series_in(self, start: int) -> set[int]:
+        stored = self._store.query("SELECT DISTINCT series FROM parts WHERE start = ?", start)
+        hot = self._hot[start].cells if start in self._hot else ()
+        return {key[0] for key in (*stored, *hot)}
+
     def _note_write(self, start: int, end: int, tier: int) -> int:
         self._store.query(
             "INSERT INTO buckets VALUES (?1, ?2, ?3, 1, ?4) ON CONFLICT (start) DO UPDATE SET "

@@ -103,6 +103,32 @@ def test_text_and_number_classes_never_meet():
         monitor.update("a", "a", t=T0 + 7_200)
 
 
+def test_a_lone_surrogate_in_a_slice_is_escaped():
+    monitor, name = make(), "D\udcc9"
+    monitor.update(1, 0.5, t=T0, by={"country": name})
+    monitor.predict("b", 0.5, t=T0, by={"country": name})
+    monitor.update_many([GOOD | {"country": name}])
+    (row,) = monitor.to_arrow(slice=name, metric="brier").to_pylist()
+    assert (row["slice"], row["n"], row["n_unlabelled"]) == ("D\\udcc9", 2, 1)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda m: m.update("\ud800", "a"),
+        lambda m: m.update("a", models={"\ud800": "a"}),
+        lambda m: m.predict(1, "\ud800"),
+        lambda m: m.label(1, "\ud800"),
+        lambda m: m.update_many({"label": ["a"], "prediction": ["\ud800"]}),
+    ],
+)
+def test_a_lone_surrogate_in_a_class_or_model_is_refused(call):
+    monitor = Monitor("accuracy", label_wait="1d")
+    with pytest.raises(ValueError, match="surrogate"):
+        call(monitor)
+    assert (len(monitor.to_arrow()), nonzero(monitor.counts())) == (0, {})
+
+
 def test_a_score_is_no_label():
     with pytest.raises(BadRow, match=r"set threshold=0\.5"):
         Monitor("f1").update_many({"label": [1], "score": [0.7]})
@@ -119,7 +145,10 @@ def test_a_file_must_time_every_row():
     [
         ([], {}, "needs a metric"),
         (["f1", se.F1()], {}, "given twice"),
-        ([se.F1], {}, "not a metric"),
+        ([se.F1], {}, "F1 is a class"),
+        ([se.Rolling(se.F1(), 9)], {}, r"rows\(window="),
+        ([se.F1(name="\ud800")], {}, "lone surrogate"),
+        ("f1", {"models": ["\ud800"]}, "lone surrogate"),
         (["roc_auc", "roc_auc_macro"], {}, "a monitor for each kind"),
         ("f1", {"every": "1M"}, "not a duration"),
         ("f1", {"every": 0}, "at least 1"),

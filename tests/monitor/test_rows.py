@@ -186,7 +186,7 @@ def test_buckets_of_events():
         batched.update_many(chunk)
     update_each(single, log)
     assert single.rows() == batched.rows()
-    rows = batched.rows(400, by="")
+    rows = batched.rows(window=400, by="")
     assert [(row["start"], row["end"], row["status"]) for row in rows[:: len(rows) - 1]] == [
         (0, 200, "final"),
         (800, 1200, "provisional"),

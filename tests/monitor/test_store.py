@@ -130,6 +130,16 @@ def test_a_transaction_is_all_or_nothing(path):
         assert Monitor.open(path, read_only=True)._records.items("keys") == [("b", [2])]
 
 
+def test_a_transaction_does_not_commit_what_follows_an_inner_failure(path):
+    with Monitor("f1", store=path) as monitor:
+        with pytest.raises(StoreError, match="none of it"), monitor.transaction():
+            monitor.update(1, 1)
+            with pytest.raises(KeyError), monitor.transaction():
+                raise KeyError
+            monitor.update(0, 1)
+        assert monitor.counts()["complete"] == 0
+
+
 def test_rows_from_before_a_rollback_are_not_served_again(path):
     with Monitor("accuracy", store=path) as monitor:
         with pytest.raises(KeyError), monitor.transaction():
