@@ -1,15 +1,16 @@
 """Every script in examples/ runs, and those that make a claim print figures that bear it out."""
 
 import re
-import subprocess
 import sys
 from functools import cache
 from tempfile import TemporaryDirectory
 
+import pandas as pd
 import pytest
 from river import datasets, linear_model, preprocessing
 from sklearn import metrics as sk
 
+from tests.programs import run_program
 from tests.support import ROOT
 
 EXAMPLES = ROOT / "examples"
@@ -18,10 +19,7 @@ EXAMPLES = ROOT / "examples"
 @cache
 def output(name):
     with TemporaryDirectory() as folder:
-        command = [sys.executable, EXAMPLES / f"{name}.py"]
-        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=600)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
+        return run_program([sys.executable, EXAMPLES / f"{name}.py"], folder).stdout
 
 
 def figures(name, start):
@@ -69,13 +67,50 @@ def test_k_fold_tells_the_learners_from_the_dummy():
 
 def test_the_moved_script_gives_scikit_learns_values():
     model = preprocessing.StandardScaler() | linear_model.LogisticRegression()
-    truths, scores = [], []
+    truths, labels, scores = [], [], []
     for x, y in datasets.Phishing():
         truths.append(y)
+        labels.append(model.predict_one(x))
         scores.append(model.predict_proba_one(x)[True])
         model.learn_one(x, y)
-    whole = sk.roc_auc_score(truths, scores)
-    assert figures("move_from_river", "streameval")[0] == pytest.approx(whole, abs=1e-6)
-    truths, scores = truths[-250:], scores[-250:]
-    recent = [sk.roc_auc_score(truths, scores), sk.f1_score(truths, [s >= 0.5 for s in scores])]
-    assert figures("move_from_river", "last 250") == pytest.approx(recent, abs=1e-6)
+    accuracy, auc = sk.accuracy_score(truths, labels), sk.roc_auc_score(truths, scores)
+    recent = sk.f1_score(truths[-250:], labels[-250:])
+
+    name = "move_from_river"
+    assert figures(name, "after, all") == pytest.approx([accuracy, auc], abs=1e-6)
+    rivers_accuracy, rivers_auc = figures(name, "before, all")
+    assert rivers_accuracy == pytest.approx(accuracy, abs=1e-6)
+    assert abs(rivers_auc - auc) > 1e-3
+    for script in ("before", "after"):
+        assert figures(name, f"{script}, last 250") == pytest.approx([recent], abs=1e-6)
+
+
+def test_the_weekly_report_gives_scikit_learns_values_and_finds_the_break(tmp_path):
+    example = EXAMPLES / "weekly_report"
+    run_program([sys.executable, example / "make_log.py", "predictions"], tmp_path)
+    verdict = run_program(["sh", example / "report.sh", "predictions"], tmp_path).stderr
+    assert re.match(r"Degraded since 2025-04-07\b.*country=FR", verdict)
+    assert "Degraded since 2025-04-07" in (tmp_path / "weekly.html").read_text(encoding="utf-8")
+
+    log = pd.read_parquet(tmp_path / "predictions")
+    wall_clock = log["scored_at"].dt.tz_convert("Europe/Berlin").dt.tz_localize(None)
+    log["monday"] = wall_clock.dt.to_period("W-SUN").dt.start_time.dt.tz_localize("Europe/Berlin")
+    expected = {}
+    for (monday, country), events in pd.concat([log.assign(country=""), log]).groupby(
+        ["monday", "country"]
+    ):
+        known = events.dropna()
+        truths, scores = known["is_fraud"].astype(bool), known["probability"]
+        for metric, value in {
+            "roc_auc": sk.roc_auc_score(truths, scores),
+            "precision": sk.precision_score(truths, scores >= 0.5),
+            "recall": sk.recall_score(truths, scores >= 0.5),
+        }.items():
+            expected[monday.isoformat(), country, metric] = value, len(known), len(events)
+
+    rows = pd.read_csv(tmp_path / "weekly.csv", keep_default_na=False)
+    assert len(rows) == len(expected) == 12 * 4 * 3
+    for row in rows.itertuples():
+        value, labelled, events = expected.pop((row.start, row.slice, row.metric))
+        assert (row.n, row.n + row.n_unlabelled) == (labelled, events)
+        assert row.value == pytest.approx(value, abs=row.error_bound + 1e-12)

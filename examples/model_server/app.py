@@ -1,12 +1,16 @@
 """A model server with several workers, whose labels come later and to any worker.
 
-Run each line in a terminal of its own, in this folder:
+With the extra "server" installed, run each line in a terminal of its own, in this folder:
 
     streameval serve
     uvicorn app:app --workers 4
     python traffic.py
 
-The dashboard is then at http://127.0.0.1:8080.
+The dashboard is then at http://127.0.0.1:8080. As JSON, the metrics and what became of each event
+("joined" should grow, and "refused" stay 0):
+
+    curl 'http://127.0.0.1:8080/v1/monitors/fraud/rows?window=all&by='
+    curl http://127.0.0.1:8080/v1/monitors
 """
 
 import math
@@ -20,6 +24,7 @@ from pydantic import BaseModel
 
 import streameval as se
 
+# Each worker gets a client of its own; the service joins their predictions and labels by id.
 client = se.Client(os.environ.get("STREAMEVAL_URL", "http://127.0.0.1:8080"), "fraud")
 
 
@@ -43,7 +48,7 @@ class Outcome(BaseModel):
 
 
 def model(payment: Payment) -> float:
-    """A stand-in for yours: larger payments are riskier."""
+    """A stand-in for yours. A score is one number, such as predict_proba(X)[0, 1]."""
     return 1 - math.exp(-max(payment.amount, 0) / 500)
 
 

@@ -3,7 +3,7 @@ import subprocess
 import sys
 
 import pytest
-from sklearn.metrics import roc_auc_score
+from sklearn import metrics as sk
 
 from tests.server.running import clean_environment, eventually, free_port, serving
 from tests.support import ROOT
@@ -29,7 +29,17 @@ def test_the_example_joins_labels_across_workers(tmp_path):
         finally:
             app.terminate()
             app.wait()
-        (row,) = served.read("rows", window="all", by="", metric="roc_auc")
-    assert (row["n"], row["n_unlabelled"]) == (len(settled), len(settled) // 9)
-    expected = roc_auc_score([s["fraud"] for s in settled], [s["score"] for s in settled])
-    assert row["value"] == pytest.approx(expected, abs=row["error_bound"] + 1e-12)
+        rows = {row["metric"]: row for row in served.read("rows", window="all", by="")}
+        counts = served.counts()
+    outcomes = (counts["joined"], counts["waiting"], counts["unmatched"], counts["refused"])
+    assert outcomes == (len(settled), len(settled) // 9, 0, 0)
+    truths, scores = [s["fraud"] for s in settled], [s["score"] for s in settled]
+    expected = {
+        "roc_auc": sk.roc_auc_score(truths, scores),
+        "average_precision": sk.average_precision_score(truths, scores),
+        "recall": sk.recall_score(truths, [score >= 0.5 for score in scores]),
+    }
+    assert rows.keys() == expected.keys()
+    for name, row in rows.items():
+        assert (row["n"], row["n_unlabelled"]) == (len(settled), len(settled) // 9)
+        assert row["value"] == pytest.approx(expected[name], abs=row["error_bound"] + 1e-12)
