@@ -1,45 +1,168 @@
-"""The manual's Python snippets run, its links lead somewhere, and it lists every metric."""
+"""The manual's code blocks run, its links lead somewhere, and it lists every metric."""
 
+import ast
 import re
-import subprocess
+import shlex
 import sys
+import tomllib
+from pathlib import Path
 
 import pytest
 
 from streameval.metrics._names import METRICS
+from tests import sample_logs
+from tests.cli.running import run
+from tests.pages import PAGES, block, blocks, read
+from tests.programs import run_program
+from tests.server.running import Process, eventually
 from tests.support import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# Their commands need a service, Kafka or Spark, whose tests fetch them with `pages.block`.
+SERVED = {"docs/service.md", "docs/prometheus.md", "docs/kafka.md", "docs/spark.md"}
+# The blocks that no test runs: the page, words that only this block holds, and the reason.
+EXEMPT = [
+    ("docs/architecture.md", "event -> accumulator", "a diagram"),
+]
+
+BLOCKS = [each for page in PAGES for each in blocks(page)]
+PYTHON = [each for each in BLOCKS if each.language == "python"]
+SHELL = [
+    each
+    for each in BLOCKS
+    if each.language in ("sh", "console")
+    and each.page not in SERVED
+    and not any(each.page == page and words in each.text for page, words, _ in EXEMPT)
+]
 
 
-def snippets(page):
-    return re.findall(r"^```python\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+def place(each):
+    return f"{each.page}:{each.line}"
 
 
-@pytest.mark.parametrize("page", [*filter(snippets, PAGES)], ids=lambda page: page.name)
-def test_snippets_run(page, tmp_path):
-    script = tmp_path / "snippets.py"
-    script.write_text("\n".join(snippets(page)))
-    done = subprocess.run(
-        [sys.executable, script], cwd=tmp_path, capture_output=True, text=True, timeout=300
-    )
-    assert done.returncode == 0, done.stderr
+@pytest.mark.parametrize("page", sorted({each.page for each in PYTHON}))
+def test_python_blocks_run(page, tmp_path):
+    """A page's blocks are one script, in which each line keeps its number on the page."""
+    script = ""
+    for each in PYTHON:
+        if each.page == page:
+            script += "\n" * (each.line - 1 - script.count("\n")) + each.text
+    (tmp_path / "page.py").write_text(script, encoding="utf-8")
+    run_program([sys.executable, "page.py"], tmp_path)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def commands(each):
+    """The words of each command in a block, and the output that the page shows for it, if any."""
+    text = each.text.replace("\\\n", "")
+    if each.language == "console":
+        steps = [step.split("\n", 1) for step in re.split(r"(?m)^\$ ", text)[1:]]
+    else:
+        steps = [(line, None) for line in text.splitlines()]
+    return [(words, shown) for line, shown in steps if (words := shlex.split(line, comments=True))]
+
+
+def check_install(words):
+    project = tomllib.loads(read("pyproject.toml"))["project"]
+    assert words[:2] == ["pip", "install"]
+    named = re.fullmatch(r"\.(?:\[(.+)\])?", words[-1])
+    assert named
+    if named[1]:
+        assert set(named[1].split(",")) <= project["optional-dependencies"].keys()
+
+
+def check_targets(words):
+    assert set(words[1:]) <= set(re.findall(r"(?m)^([\w-]+):", read("Makefile")))
+
+
+def check_demo_service(words):
+    with Process(None, Path.cwd(), command=words[1:]) as served:
+        eventually(lambda: served.counts()["predictions"])
+        assert served.get("/").status_code == 200
+
+
+def check_command(words, shown):
+    sample_logs.provide(words)
+    done = run(*words[1:])
+    assert done.code in ((0, 1) if words[1] == "check" else (0,)), done.err
+    assert "warning:" not in done.err.lower(), done.err
+    assert (done.out + done.err).strip()
+    assert shown in (None, done.out)
+    for flag in sample_logs.OUTPUT_FLAGS.intersection(words):
+        assert Path(words[words.index(flag) + 1]).exists()
+
+
+@pytest.mark.parametrize("each", SHELL, ids=place)
+def test_shell_blocks_run(each, tmp_path, monkeypatch):
+    """Installing and `make` take minutes, so of those only the names are checked."""
+    monkeypatch.chdir(tmp_path)
+    assert commands(each)
+    for words, shown in commands(each):
+        match words:
+            case ["pip", *_]:
+                check_install(words)
+            case ["make", *_]:
+                check_targets(words)
+            case ["streameval", "demo", *flags] if "--serve" in flags:
+                check_demo_service(words)
+            case ["streameval", *_]:
+                check_command(words, shown)
+            case _:
+                pytest.fail(f"no test can run {shlex.join(words)}. Add a case here, or to EXEMPT.")
+
+
+def test_the_error_for_a_bad_row_is_the_one_shown(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("log.csv").write_text("label,score\n1,0.9\n0,0.2\n1,high\n")
+    done = run("report", "log.csv")
+    assert (done.code, done.err) == (2, block("docs/logs.md", "is not a number"))
+
+
+def fetched_by_tests():
+    """The arguments of each `block("page", "words")` in the tests."""
+    for path in (ROOT / "tests").rglob("*.py"):
+        source = path.read_text(encoding="utf-8")
+        if "tests.pages" not in source:
+            continue
+        for node in ast.walk(ast.parse(source)):
+            match node:
+                case ast.Call(ast.Name("block"), [ast.Constant(page), ast.Constant(words)]):
+                    yield page, words
+
+
+def test_every_block_is_run_or_exempt():
+    fetched = {(page, block(page, words)) for page, words in fetched_by_tests()}
+    exempt = {(page, block(page, words)) for page, words, _ in EXEMPT}
+    assert fetched & exempt == set()
+    others = [each for each in BLOCKS if each not in PYTHON + SHELL]
+    assert [place(each) for each in others if (each.page, each.text) not in fetched | exempt] == []
+
+
+def prose(page):
+    return re.sub(r"(?ms)^ *```.*?^ *```$", "", read(page))
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_no_block_escapes_the_extractor(page):
+    assert len(re.findall(r"(?m)^[ >]*(?:```|~~~)", read(page))) == 2 * len(blocks(page))
+    assert re.findall(r"\n\n {4}.*", prose(page)) == [], "fence indented code"
+
+
+def anchors(page):
+    """As GitHub makes them of headings."""
+    headings = re.findall(r"(?m)^#+ (.*)", prose(page).lower())
+    return [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("page", PAGES)
 def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-        target = page.parent / path if path else page
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose(page)):
+        target = (ROOT / page).parent / path if path else ROOT / page
         assert target.exists(), path
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
 def test_every_metric_and_page_is_listed():
-    manual = (ROOT / "docs" / "metrics.md").read_text()
+    manual = read("docs/metrics.md")
     assert [
         n for n, kind in METRICS.items() if f"`{n}" not in manual or kind.__name__ not in manual
     ] == []
-    readme = PAGES[0].read_text()
-    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+    assert [page for page in PAGES[1:] if f"({page})" not in read("README.md")] == []
