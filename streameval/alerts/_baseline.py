@@ -49,14 +49,19 @@ class Baseline:
         self.weight_cap = math.inf
         self.reference_steps = 0
         self.fitted_steps = 0
+        self.level_steps = 0  # those that the level rests on
+        self._levels: list[float] | None = None  # what every hour expects, if there is no cycle
         self._sampling_variances: list[float] = []
         self._history: array[float] | None = array("d")  # None once there is no more to learn
         self._next_fit = 0
         self._alarms: list[list[int]] = []
 
-    @property
-    def level_steps(self) -> int:
-        return max(self.reference_steps, min(self.fitted_steps, _STEPS_FOR_A_LEVEL))
+    def expected(self, hour: int) -> list[float]:
+        """Each channel's usual value. The list may be shared, so do not change it."""
+        if self._levels is not None:
+            return self._levels
+        slot = hour % WEEK
+        return [n.level + n.offsets[slot] if n.offsets else n.level for n in self.normals]
 
     def add_reference(self, hour: int, weight: float, values: list[float]) -> None:
         assert self._history is not None
@@ -89,7 +94,8 @@ class Baseline:
         normal = self.normals[channel]
         # In a step far smaller than usual, what looked like wobble may be clustered sampling.
         thinness = self.weight_cap / (_THIN * weight)
-        return math.sqrt(normal.variance / weight + normal.wobble * max(thinness, 1.0))
+        wobble = normal.wobble * thinness if thinness > 1 else normal.wobble
+        return math.sqrt(normal.variance / weight + wobble)
 
     def disown(self, steps: int) -> None:
         """The last steps turned out to be the start of an alarm."""
@@ -121,10 +127,20 @@ class Baseline:
         """Move each channel's level, keeping its cycles and noise."""
         for normal, change in zip(self.normals, changes, strict=True):
             normal.level += change
+        self._set_normals(self.normals)
         if self._history is not None:
             rows = self._rows()
             rows[:, _VALUES:] += changes
             rows[rows[:, _CALM] == 0, _VALUES:] -= changes
+
+    def _set_fitted_steps(self, steps: int) -> None:
+        self.fitted_steps = steps
+        self.level_steps = max(self.reference_steps, min(steps, _STEPS_FOR_A_LEVEL))
+
+    def _set_normals(self, normals: list[Normal]) -> None:
+        self.normals = normals
+        cyclic = any(normal.offsets for normal in normals)
+        self._levels = None if cyclic else [normal.level for normal in normals]
 
     def _rows(self) -> Floats:
         assert self._history is not None
@@ -139,11 +155,13 @@ class Baseline:
         # A step far larger than usual may show a wobble that the usual ones hide.
         self.weight_cap = 1.5 * float(rows[:, _WEIGHT].mean())
         weights = np.minimum(rows[:, _WEIGHT], self.weight_cap)
-        self.fitted_steps = len(rows)
-        self.normals = [
-            self._fit_channel(hours, rows[:, _VALUES + channel], weights, variance)
-            for channel, variance in enumerate(self._sampling_variances)
-        ]
+        self._set_fitted_steps(len(rows))
+        self._set_normals(
+            [
+                self._fit_channel(hours, rows[:, _VALUES + channel], weights, variance)
+                for channel, variance in enumerate(self._sampling_variances)
+            ]
+        )
         if not self.familiar or not all(self.familiar):
             self.familiar = familiar_hours(self.season, hours)
         cycles_known = self.season == "none" or hours[-1] - hours[0] >= _ENOUGH_HOURS
@@ -194,13 +212,13 @@ class Baseline:
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Baseline":
         self = cls(saved["channels"], saved["season"])
-        self.normals = [Normal(*normal) for normal in saved["normals"]]
+        self._set_normals([Normal(*normal) for normal in saved["normals"]])
         if self.normals:
             unfamiliar = set(saved["unfamiliar"])
             self.familiar = [hour not in unfamiliar for hour in range(WEEK)]
             self.weight_cap = saved["weight_cap"]
         self.reference_steps = saved["reference_steps"]
-        self.fitted_steps = saved["fitted_steps"]
+        self._set_fitted_steps(saved["fitted_steps"])
         self._sampling_variances = saved["sampling_variances"]
         self._history = None
         if saved["history"] is not None:

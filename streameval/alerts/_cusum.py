@@ -37,23 +37,22 @@ class Evidence:
         if self.strongest == 0 and (z - tolerance) * sharpness <= _HALF_SHIFTS[0] / 2:
             return 0.0
         sums, runs = self.sums, self.runs
-        self.strongest = 0.0
+        strongest = 0.0
         for index, k in enumerate(_HALF_SHIFTS):
             if index == _FIRST_LARGE:
                 z, tolerance = z * sharpness, tolerance * sharpness
             excess = z - tolerance
-            if (
-                excess > 1
-            ):  # read as Student's t: the noise is an estimate, and real tails are heavy
+            if excess > 1:  # read as Student's t: the noise is an estimate, and tails are heavy
                 excess = math.sqrt(degrees_of_freedom * math.log1p(excess**2 / degrees_of_freedom))
             slack = k - tolerance if tolerance < k / 2 else k / 2
             total = sums[index] + 2 * k * (excess - slack)
             if total > 0:
                 sums[index] = total
                 runs[index] += 1
-                if total + _HEAD_STARTS[index] > self.strongest:
-                    self.strongest, self.run = total + _HEAD_STARTS[index], runs[index]
+                if total + _HEAD_STARTS[index] > strongest:
+                    strongest, self.run = total + _HEAD_STARTS[index], runs[index]
             else:
                 sums[index] = 0.0
                 runs[index] = 0
-        return self.strongest
+        self.strongest = strongest
+        return strongest

@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from dataclasses import asdict, dataclass
+from operator import sub
 from typing import Any, Literal, NamedTuple
 
 from streameval.alerts._baseline import Baseline
@@ -20,15 +21,8 @@ _ALARM_ERRORS = 1.5
 _STEPS_TO_ACCEPT = 30
 _EVIDENCE_TO_RESOLVE = 4.0
 _UNFAMILIAR_MARGIN = 2.5  # the first night or weekend may differ for no bad reason
-
-
-class Step(NamedTuple):
-    """One observation of every channel, on scales where sampling variance is 1/weight."""
-
-    start: int  # where it begins on the caller's axis
-    hour: int  # local hours from a Monday midnight
-    weight: float
-    values: list[float]
+_MOST_FREEDOM = 60
+_START, _HOUR, _WEIGHT, _EXPECTED, _EXCESS = range(5)  # the fields of a remembered step
 
 
 class Side(NamedTuple):
@@ -56,24 +50,24 @@ class Alarm:
 
 
 class Detector:
-    """Watches the channels of one series as one alarm."""
+    """Watches the channels of one series as one alarm.
+
+    A step is one observation of every channel: `values`, on scales where sampling variance is
+    inversely proportional to `weight`. It begins at `start` on the caller's axis, and its `hour`
+    counts local hours from a Monday midnight.
+    """
 
     def __init__(self, channels: int, season: str) -> None:
         self.baseline = Baseline(channels, season)
         self.sides: list[Side] = []
         self.alarm: Alarm | None = None
-        self._evidence: list[Evidence] = []
+        self._watched: list[tuple[Side, Evidence]] = []
         self._accepted_steps: int | None = None  # those that an accepted level is the mean of
-        # Each is a step's start, hour and weight, the expected values, and the excess over them.
         self._recent: deque[Any] = deque(maxlen=_REMEMBERED_STEPS)
 
-    @property
-    def judging(self) -> bool:
-        return bool(self.sides)
-
-    def learn(self, step: Step) -> None:
+    def learn(self, hour: int, weight: float, values: list[float]) -> None:
         """Add a step to the reference."""
-        self.baseline.add_reference(step.hour, step.weight, step.values)
+        self.baseline.add_reference(hour, weight, values)
 
     def start(self, sampling_variances: list[float], sides: list[Side]) -> None:
         """End the reference, which must hold `FEWEST_REFERENCE_STEPS`."""
@@ -81,31 +75,33 @@ class Detector:
         self.sides = sides
         self._forget_evidence()
 
-    def judge(self, step: Step, risk: float) -> Change | None:
+    def judge(
+        self, start: int, hour: int, weight: float, values: list[float], risk: float
+    ) -> Change | None:
         """Take the next step, allowing it a chance `risk` of a false alarm."""
-        start, hour, weight, values = step
         baseline, alarm = self.baseline, self.alarm
-        normals = baseline.normals
-        slot = hour % WEEK
         capped = weight if weight < baseline.weight_cap else baseline.weight_cap
-        expected = [n.level + n.offsets[slot] if n.offsets else n.level for n in normals]
-        excess = [value - usual for value, usual in zip(values, expected, strict=False)]
+        expected = baseline.expected(hour)
+        excess = [*map(sub, values, expected)]
         self._recent.append((start, hour, capped, expected, excess))
 
-        widening = 1.0 if baseline.familiar[slot] else _UNFAMILIAR_MARGIN
+        widening = 1.0 if baseline.familiar[hour % WEEK] else _UNFAMILIAR_MARGIN
         strongest = 0.0
-        for index, (channel, sign, margin, relative) in enumerate(self.sides):
-            margin = widening * (margin + relative * abs(expected[channel]))
+        for (channel, sign, margin, relative), evidence in self._watched:
+            if relative:
+                margin += relative * abs(expected[channel])
+            margin *= widening
             moved = sign * excess[channel]
-            if alarm is not None:
-                moved -= max(0.0, sign * alarm.bar[channel])
-            evidence = self._evidence[index]
+            if alarm is not None and sign * alarm.bar[channel] > 0:
+                moved -= sign * alarm.bar[channel]
             if moved > margin or evidence.strongest:
                 deviation = baseline.deviation(channel, capped)
                 tolerance = math.hypot(margin / deviation, self._level_error())
-                sharpness, freedom = normals[channel].sharpness, min(baseline.fitted_steps + 10, 60)
+                freedom = min(baseline.fitted_steps + 10, _MOST_FREEDOM)
+                sharpness = baseline.normals[channel].sharpness
                 found = evidence.add(moved / deviation, tolerance, sharpness, freedom)
-                strongest = max(strongest, found)
+                if found > strongest:
+                    strongest = found
 
         change: Change | None = None
         if strongest > LOWEST_THRESHOLD and strongest > threshold(risk / len(self.sides)):
@@ -126,18 +122,18 @@ class Detector:
 
     def excess_since(self, start: int) -> tuple[float, float, float]:
         """The first channel's mean excess from `start` on, its standard error, and its weight."""
-        steps = [step for step in self._recent if step[0] >= start]
+        steps = [step for step in self._recent if step[_START] >= start]
         if not steps:
             return 0.0, math.inf, 0.0
-        weight = sum(step[2] for step in steps)
+        weight = sum(step[_WEIGHT] for step in steps)
         error = self.baseline.deviation(0, weight / len(steps)) / math.sqrt(len(steps))
-        return _weighted_means(steps, 4)[0], error, weight
+        return _weighted_means(steps, _EXCESS)[0], error, weight
 
     def accept(self, start: int) -> None:
         """Make the level since `start` the normal one."""
-        steps = [step for step in self._recent if step[0] >= start]
+        steps = [step for step in self._recent if step[_START] >= start]
         if steps:
-            self.baseline.shift(_weighted_means(steps, 4))
+            self.baseline.shift(_weighted_means(steps, _EXCESS))
         self._accepted_steps = len(steps)
         self.alarm = None
         self._recent.clear()
@@ -146,14 +142,14 @@ class Detector:
     def dismiss(self) -> None:
         """End the alarm. If the series is still astray, a new one will follow."""
         if self.alarm is not None:
-            self.baseline.review_alarm(self.alarm.since_hour, self._recent[-1][1])
+            self.baseline.review_alarm(self.alarm.since_hour, self._recent[-1][_HOUR])
         self.alarm = None
         self._forget_evidence()
 
     def level_start(self) -> int:
         """Where the open alarm's present level began, as far back as steps are remembered."""
         assert self.alarm is not None
-        return int(self._recent[-min(self.alarm.steps, len(self._recent))][0])
+        return int(self._recent[-min(self.alarm.steps, len(self._recent))][_START])
 
     def _level_error(self) -> float:
         """The shift, in deviations, that could be an error in the level that steps are held to."""
@@ -164,20 +160,20 @@ class Detector:
         return max(error, _ALARM_ERRORS / math.sqrt(min(self.alarm.steps, _STEPS_TO_SETTLE)))
 
     def _raise_alarm(self, strongest: float) -> None:
-        strength = [evidence.strongest for evidence in self._evidence]
+        strength = [evidence.strongest for _, evidence in self._watched]
         sides = [index for index, found in enumerate(strength) if found > 0.7 * strongest]
         sides.sort(key=lambda index: -strength[index])
-        run = self._evidence[sides[0]].run
+        run = self._watched[sides[0]][1].run
         steps = _likeliest_shift(list(self._recent)[-run:], self.sides[sides[0]])
-        since, since_hour = steps[0][:2]
+        since, since_hour = steps[0][_START], steps[0][_HOUR]
         if self.alarm is None:
             self.baseline.disown(run - 1)
         else:
             since, since_hour = self.alarm.since, self.alarm.since_hour
             sides += [index for index in self.alarm.sides if index not in sides]
-        excess = _weighted_means(steps, 4)
-        weight = sum(step[2] for step in steps)
-        expected = _weighted_means(steps, 3)
+        excess = _weighted_means(steps, _EXCESS)
+        weight = sum(step[_WEIGHT] for step in steps)
+        expected = _weighted_means(steps, _EXPECTED)
         self.alarm = Alarm(since, since_hour, sides, len(steps), weight, expected, excess, excess)
         self._forget_evidence()
 
@@ -214,14 +210,14 @@ class Detector:
         return alarm.recovery > _EVIDENCE_TO_RESOLVE
 
     def _forget_evidence(self) -> None:
-        self._evidence = [Evidence() for _ in self.sides]
+        self._watched = [(side, Evidence()) for side in self.sides]
 
     def to_json(self) -> dict[str, Any]:
         return {
             "baseline": self.baseline.to_json(),
             "sides": self.sides,
             "alarm": None if self.alarm is None else asdict(self.alarm),
-            "evidence": [[one.sums, one.runs, one.strongest, one.run] for one in self._evidence],
+            "evidence": [[one.sums, one.runs, one.strongest, one.run] for _, one in self._watched],
             "accepted_steps": self._accepted_steps,
             "recent": list(self._recent),
         }
@@ -232,24 +228,25 @@ class Detector:
         self.baseline = Baseline.from_json(saved["baseline"])
         self.sides = [Side(*side) for side in saved["sides"]]
         self.alarm = None if saved["alarm"] is None else Alarm(**saved["alarm"])
-        self._evidence = [Evidence(*evidence) for evidence in saved["evidence"]]
+        evidence = [Evidence(*one) for one in saved["evidence"]]
+        self._watched = list(zip(self.sides, evidence, strict=True))
         self._accepted_steps = saved["accepted_steps"]
         self._recent.extend(saved["recent"])
         return self
 
 
 def _weighted_means(steps: list[Any], column: int) -> list[float]:
-    total = sum(step[2] for step in steps)
+    total = sum(step[_WEIGHT] for step in steps)
     channels = range(len(steps[0][column]))
-    return [sum(step[2] * step[column][c] for step in steps) / total for c in channels]
+    return [sum(step[_WEIGHT] * step[column][c] for step in steps) / total for c in channels]
 
 
 def _likeliest_shift(steps: list[Any], side: Side) -> list[Any]:
     """The trailing steps that a single shift in the mean explains best."""
     best, best_length, total, weight = 0.0, len(steps), 0.0, 0.0
     for length, step in enumerate(reversed(steps), 1):
-        weight += step[2]
-        total += step[2] * side.sign * step[4][side.channel]
+        weight += step[_WEIGHT]
+        total += step[_WEIGHT] * side.sign * step[_EXCESS][side.channel]
         if total / math.sqrt(weight) > best:
             best, best_length = total / math.sqrt(weight), length
     return steps[-best_length:]

@@ -28,7 +28,7 @@ class Scale:
             return -math.log(max(self.highest - value, _SMALLEST))
         share = (value - self.lowest) / (self.highest - self.lowest)
         share = (share + 0.375 / trials) / (1 + 0.75 / trials)
-        return math.asin(math.sqrt(min(max(share, 0.0), 1.0)))
+        return math.asin(math.sqrt(0.0 if share < 0 else 1.0 if share > 1 else share))
 
     def back(self, x: float, trials: float = math.inf) -> float:
         if self.highest == math.inf:

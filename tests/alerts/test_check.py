@@ -93,32 +93,27 @@ def test_a_report_opens_with_the_verdict(broken):
     assert run("report", broken, *HOURLY).out.startswith("Degraded since")
 
 
-@pytest.mark.parametrize("form", ["joined", "apart", "stored", "retained"])
+@pytest.mark.parametrize("form", ["joined", "apart", "stored", "apart, stored", "retained"])
 @pytest.mark.parametrize("outage", [False, True])
 def test_labels_dated_past_the_end_of_a_log_are_no_outage(saved, tmp_path, form, outage):
     table = pd.DataFrame(log(size=lambda at: 0 if outage and 54 <= at < 59 else 100))
     table = table.assign(id=table.index, known=table["timestamp"] + 10 * HOUR)
     flags = [*HOURLY, "--label-time", "known", "--label-wait", "12h", "--format", "json"]
-    if form == "apart":
+    if "apart" in form:
         flags += ["--labels", saved(table[["id", "label", "known"]], "labels.csv")]
         table = table.drop(columns=["label", "known"])
-    flags += {"stored": ["--store", tmp_path / "m.db"], "retained": ["--retain", "90d"]}.get(
-        form, []
-    )
+    if "stored" in form:
+        flags += ["--store", tmp_path / "m.db"]
+    if form == "retained":
+        flags += ["--retain", "90d"]
     result = run("check", saved(table), *flags)
     assert result.code == outage, result.err
     assert [(a["metric"], a["since"]) for a in result.rows] == [("volume", hour(54))] * outage
-    if form == "stored":
+    if "stored" in form:
         assert run("check", tmp_path / "m.db").code == outage
-
-
-def test_a_store_that_gets_labels_and_no_predictions_has_an_outage(saved, tmp_path):
-    table = pd.DataFrame(log(size=100)).reset_index(names="id")
-    labels = table[["id", "label"]].assign(label_time=table["timestamp"] + 10 * HOUR)
-    flags = ["--labels", saved(labels, "labels.csv"), "--label-wait", "12h", "--format", "json"]
-    scores = saved(table.drop(columns="label"))
-    result = run("check", scores, *HOURLY, *flags, "--store", tmp_path / "m.db")
-    assert (result.code, [alert["metric"] for alert in result.rows]) == (1, ["volume"])
+        assert run("check", tmp_path / "m.db", "--reference", "20").code == outage
+        assert run("merge", tmp_path / "m.db", "-o", tmp_path / "all.db").code == 0
+        assert run("check", tmp_path / "all.db").code == outage
 
 
 def test_what_came_late_is_told(saved, tmp_path):

@@ -3,20 +3,21 @@ import json
 import numpy as np
 import pytest
 
-from streameval.alerts._detector import Detector, Side, Step
+from streameval.alerts._detector import Detector, Side
 
 
 def started(values, season="auto", margin=0.0):
     detector = Detector(1, season)
     for at, value in enumerate(values[:30]):
-        detector.learn(Step(at, at, 1.0, [float(value)]))
+        detector.learn(at, 1.0, [float(value)])
     detector.start([1.0], [Side(0, 1, margin)])
     return detector
 
 
 def judged(detector, values, first=30):
-    steps = (Step(at, at, 1.0, [float(values[at])]) for at in range(first, len(values)))
-    return [(step.start, change) for step in steps if (change := detector.judge(step, 4e-4))]
+    steps = range(first, len(values))
+    found = [(at, detector.judge(at, at, 1.0, [float(values[at])], 4e-4)) for at in steps]
+    return [(at, change) for at, change in found if change]
 
 
 def changes(values, **settings):

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from streameval import Monitor
 from tests.alerts.streams import HOUR, START, between, bucket_of, hour, log, on, rows, watched
 
 
@@ -93,12 +94,55 @@ def test_labels_that_stop_in_a_joined_log():
     assert "Too little data to judge roc_auc" in monitor.verdict()["message"]
 
 
-def test_the_end_of_a_finished_log_is_no_outage():
-    table = log(size=between(59, 60, 20, 300))
-    table["label_time"] = table["timestamp"] + 10 * HOUR
-    monitor = watched(table, label_wait="1d")
-    monitor.finish()
+def with_late_labels(table):
+    return table | {"label_time": table["timestamp"] + 10 * HOUR}
+
+
+@pytest.mark.parametrize("label_wait", [None, "12h"])
+@pytest.mark.parametrize("finish", [False, True])
+@pytest.mark.parametrize("eager", [{}, {"on_alert": print}])
+def test_the_end_of_a_log_is_no_outage(label_wait, finish, eager):
+    table = with_late_labels(log(size=between(59, 60, 20, 300)))
+    monitor = watched(table, label_wait=label_wait, **eager)
+    if finish:
+        monitor.finish()
     assert monitor.alerts() == []
+
+
+def test_labels_that_run_ahead_neither_fake_an_outage_nor_hide_a_drift():
+    table = with_late_labels(log(shift=between(45, 99, 1.0, 0)))
+    heard = []
+    monitor = Monitor(["roc_auc"], every="1h", label_wait="1d", on_alert=heard.append)
+    for number in range(60):
+        monitor.update_many(rows(table, bucket_of(table) == number))
+    assert [(a["metric"], a["since"], a["opened"]) for a in heard] == [
+        ("score_drift", hour(45), hour(46))
+    ]
+
+
+def test_a_log_in_no_order_is_not_judged_until_it_is_read(tmp_path):
+    table = log(size=100)
+    early, late = (rows(table, (bucket_of(table) < 40) == side) for side in (True, False))
+    settings = {"label_wait": "1d", "store": tmp_path / "m.db"}
+    with watched(with_late_labels(early), **settings) as monitor:
+        with monitor.feed():
+            for part in range(4):
+                monitor.update_many(with_late_labels(rows(late, slice(part, None, 4))))
+                monitor.flush()
+        assert monitor.alerts() == []
+
+
+def test_advance_shows_an_outage_where_labels_had_moved_the_clock_already(tmp_path):
+    heard, path = [], tmp_path / "m.db"
+    table = with_late_labels(log())
+    with watched(table, label_wait="1d", store=path, on_alert=heard.append) as monitor:
+        monitor.advance(START + 65 * HOUR)
+        assert [(alert["metric"], alert["since"]) for alert in heard] == [("volume", hour(60))]
+    with Monitor.open(path, read_only=True, reference=20) as recomputed:
+        assert [alert["since"] for alert in on(recomputed, "volume")] == [hour(60)]
+        merged = recomputed.copy_empty()
+        merged.merge(recomputed)
+        assert [alert["since"] for alert in on(merged, "volume")] == [hour(60)]
 
 
 def test_an_empty_by_accepts_the_alerts_of_all_traffic():

@@ -8,22 +8,16 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from streameval._time import MISSING
 from streameval.alerts._settings import ANOTHER_LOG, AlertSettings
 from streameval.monitor._session import Session
 from streameval.monitor._watch.log import OnAlert
 from streameval.monitor._watch.references import References
+from streameval.monitor._watch.verdict import verdict_when_off
 from streameval.monitor._watch.watch import Watch
 
 # What another monitor must share with this one to be its reference.
 _ALIKE = ("metrics", "every", "every_events", "threshold", "timezone", "models")
-_OFF = {
-    "state": "off",
-    "message": "Alerts are off.",
-    "open": 0,
-    "since": None,
-    "reference_start": None,
-    "reference_end": None,
-}
 
 
 class AlertOptions(NamedTuple):
@@ -55,7 +49,6 @@ class Alerting(Session):
     _watch: Watch | None = None
     _alert_options = AlertOptions()
     _notifying = False
-    _reads_an_export = False
 
     def alerts(self) -> list[dict[str, Any]]:
         """Every alert so far, oldest first. An open one has `resolved` None."""
@@ -65,7 +58,7 @@ class Alerting(Session):
     def verdict(self) -> dict[str, Any]:
         """The `state` (healthy, degraded, warning, too_little_data or off) and a `message`."""
         with self._watching() as watch:
-            return {**_OFF, "unjudged": []} if watch is None else watch.verdict()
+            return verdict_when_off() if watch is None else watch.verdict()
 
     def accept(
         self,
@@ -95,10 +88,7 @@ class Alerting(Session):
             return watch.log.changes(after)
 
     def _expect_export(self) -> None:
-        """The events are a log cut off at some time. Labels dated after it show no outage."""
-        self._reads_an_export = True
-        if self._watch is not None:
-            self._watch.reads_an_export = True
+        """Has no effect: labels never show an outage."""
 
     @contextlib.contextmanager
     def _watching(self) -> Iterator[Watch | None]:
@@ -126,8 +116,15 @@ class Alerting(Session):
             self._measure_whole_log(other)
             return
         settings = options.settings(Watch.stored_settings(self._records))
-        watch = Watch(history, self._records, settings, options.on_alert, options.detectors)
-        watch.reads_an_export = self._reads_an_export
+        engine = self._engine
+        watch = Watch(
+            history,
+            self._records,
+            settings,
+            lambda: engine.clock.pending != MISSING,
+            options.on_alert,
+            options.detectors,
+        )
         if other is not None:
             with other._reading():
                 watch.learn_from(other._history)
@@ -167,15 +164,26 @@ class Alerting(Session):
     def _advanced(self, time: int) -> None:
         """The caller says that traffic is in up to `time`, so silence before it is an outage."""
         if self._watch is not None:
-            self._watch.note_traffic(time)
+            before = self._watch.traffic_until
+            self._watch.note_traffic(min(time, self._engine.clock.now))
+            if self._watch.traffic_until != before:
+                self._marks = None  # labels may have moved the clock there already
 
     def _merged(self, others: Sequence[Alerting] = ()) -> None:
         if self._watch is not None:
+            for other in others:
+                if other._watch is not None:
+                    self._watch.note_traffic(other._watch.traffic_until)
             self._engine.expire()
             self._watch.merged()
 
+    def _slices_freed(self, gone: list[tuple[str, str]]) -> None:
+        if self._watch is not None:
+            self._watch.forget_slices(set(gone))
+
     def _before_commit(self) -> None:
         if self._watch is not None:
+            self._buckets_closed()  # predictions may have caught up with a clock that labels moved
             self._watch.save()
 
     def _reloaded(self) -> None:

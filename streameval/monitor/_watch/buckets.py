@@ -18,9 +18,9 @@ class Bucket(NamedTuple):
     length: int  # as set, whatever a change of the clocks has done to it
     hour: int  # of its middle: local hours from a Monday midnight
     empty: bool
-    whole: bool  # not cut short, or left empty, by the end of the log
+    whole: bool  # its traffic is known to be all in: the end of a log may have cut it short
     labels_arrived: int
-    known: dict[tuple[Any, ...], float] | None = None  # values at hand, by metric and series
+    known: dict[str, dict[Any, float]] | None = None  # values at hand, by metric and series
 
 
 @dataclass
@@ -50,7 +50,7 @@ def unread_buckets(
     until: int,
     silence: int,
     learning: Callable[[], bool],
-    log_end: int | None,
+    traffic_until: int,
 ) -> Iterator[Bucket]:
     """Buckets between two edges, with the empty ones that follow `silence` others.
 
@@ -62,7 +62,7 @@ def unread_buckets(
 
     def described(start: int, end: int, empty: bool) -> Bucket:
         hour = (to_wall((start + end) // 2, tz) - _MONDAY) // HOUR if settings.every else 0
-        whole = log_end is None or end < log_end
+        whole = end <= traffic_until
         return Bucket(start, end, settings.every or 0, hour, empty, whole, arrivals.get(start, 0))
 
     def gap(start: int | None, end: int, room: int) -> Iterator[Bucket]:

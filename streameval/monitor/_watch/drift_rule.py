@@ -16,7 +16,7 @@ from streameval.alerts._finding import Finding, figure
 from streameval.alerts._scale import SHARE
 from streameval.monitor._cell import Cell
 from streameval.monitor._watch.buckets import Bucket
-from streameval.monitor._watch.rule import Context, Rule
+from streameval.monitor._watch.rule import Rule
 from streameval.monitor._watch.sample import Sample
 
 _DEFAULT_PSI = 0.05
@@ -37,13 +37,6 @@ class ScoreDrift(Rule):
     by_slice = False
     needs_channels = True
     relearns = True  # the old deciles may no longer resolve the new scores
-
-    def __init__(self, context: Context) -> None:
-        self._psi = context.alerts.min_change.get(self.name, _DEFAULT_PSI)
-
-    @classmethod
-    def for_monitor(cls, context: Context) -> list[Rule]:
-        return [cls(context)]
 
     def sample(self, cell: Cell | None, bucket: Bucket) -> Sample | None:
         return None if cell is None else predictions_of(cell)
@@ -75,7 +68,8 @@ class ScoreDrift(Rule):
 
     def calibrate(self, reference: Sample, channels: Any) -> tuple[list[float], list[Side]]:
         parts = _parts(channels)
-        margin = math.sqrt(self._psi) / 2  # a move of this much in one channel has about that PSI
+        psi = _DEFAULT_PSI if self.min_change is None else self.min_change
+        margin = math.sqrt(psi) / 2  # a move of this much in one channel has about that PSI
         sides = [Side(part, 1, margin) for part in range(parts)]
         if "classes" in channels:
             return [0.25] * parts, sides + [Side(part, -1, margin) for part in range(parts - 1)]

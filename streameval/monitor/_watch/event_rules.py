@@ -136,4 +136,10 @@ def _checked(detectors: Any) -> dict[str, Any]:
             f"detectors={detectors!r} is not usable. Give each of river's drift detectors a name, "
             "as in {'adwin': river.drift.ADWIN()}."
         )
+    for name in detectors:
+        if name in ("change", "limit"):
+            raise ValueError(
+                f"a detector cannot be named {name!r}: that is the `rule` of other alerts. "
+                "Give it another name."
+            )
     return dict(detectors)

@@ -6,7 +6,7 @@ from streameval.monitor._watch import blame
 from streameval.monitor._watch.log import Alert, AlertLog
 from streameval.monitor._watch.rule import Rule
 from streameval.monitor._watch.tracker import ChangeTracker, Tracker
-from streameval.monitor._watch.trackers import Trackers, source_of
+from streameval.monitor._watch.trackers import Trackers
 from streameval.monitor._watch.wording import Wording
 
 
@@ -19,14 +19,13 @@ class Judge:
     def report(self, alarmed: list[tuple[Tracker, Change | None]], at: int) -> None:
         """An alarm that another explains stays silent, and is reconsidered at each bucket."""
         for tracker, change in sorted(alarmed, key=_all_traffic_first):
-            source = source_of(tracker.rule, tracker.series)
-            is_open = source in self._log.open
+            is_open = tracker.source in self._log.open
             if tracker.finding is None:
                 if is_open:
-                    self._log.resolve(source, at)
+                    self._log.resolve(tracker.source, at)
                     self._dismiss_explained(tracker)
             elif change if is_open else not self._explained(tracker):
-                self._log.raise_or_escalate(self._alert(tracker, source, at))
+                self._log.raise_or_escalate(self._alert(tracker, at))
 
     def accept(self, tracker: Tracker, at: int, progress: int) -> list[Alert]:
         """Make an alarm's level normal. What holds for all traffic holds for its slices too."""
@@ -45,8 +44,8 @@ class Judge:
                 found.accept(since)
                 one.finding = None
                 self._trackers.touch(one)
-            if (source := source_of(rule, one.series)) in self._log.open:
-                resolved.append(self._log.resolve(source, at, accepted=True))
+            if one.source in self._log.open:
+                resolved.append(self._log.resolve(one.source, at, accepted=True))
         return resolved
 
     def _dismiss_explained(self, ended: Tracker) -> None:
@@ -56,7 +55,7 @@ class Judge:
         for rule, trackers in self._trackers.of.items():
             if rule is ended.rule or ended.rule.key in rule.explained_by:
                 for series, tracker in trackers.items():
-                    silent = tracker.finding and source_of(rule, series) not in self._log.open
+                    silent = tracker.finding and tracker.source not in self._log.open
                     if silent and series.model == ended.series.model:
                         tracker.dismiss()
                         self._trackers.touch(tracker)
@@ -65,7 +64,8 @@ class Judge:
         rule, series = tracker.rule, tracker.series
         overall = Series(series.model, None, None)
         for other in self._trackers.rules:
-            if other.key in rule.explained_by and source_of(other, overall) in self._log.open:
+            cause = self._trackers.of[other].get(overall)
+            if cause and other.key in rule.explained_by and cause.source in self._log.open:
                 return True
         whole = self._trackers.of[rule].get(overall)
         if series.by is None or whole is None or whole.finding is None:
@@ -75,7 +75,7 @@ class Judge:
             return True
         return not blame.stands_out(detectors[0], detectors[1])
 
-    def _alert(self, tracker: Tracker, source: str, at: int) -> Alert:
+    def _alert(self, tracker: Tracker, at: int) -> Alert:
         rule, finding, (model, by, slice) = tracker.rule, tracker.finding, tracker.series
         assert finding is not None
         slices = []
@@ -86,7 +86,7 @@ class Judge:
             rule.title or rule.name, model or None, by, slice, finding.label
         )
         return Alert(
-            source=source,
+            source=tracker.source,
             model=model or None,
             by=by,
             slice=slice,

@@ -13,7 +13,10 @@ from streameval.monitor._records import Records
 _ALERTS = "alerts"
 _CHANGES = "alert_changes"
 _OUTBOX = "alert_outbox"
+_NUMBERS = "watch", "numbers"  # of the next alert and the next change
 _SECONDS_TO_RETRY = 10.0
+RESOLVED_KEPT = 1_000
+CHANGES_KEPT = 10_000
 
 OnAlert = Callable[[dict[str, Any]], object]
 
@@ -47,7 +50,7 @@ class AlertLog:
         self._grid = grid
         self._alerts = {int(key): Alert(**saved) for key, saved in records.items(_ALERTS)}
         self.open = {one.source: one for one in self._alerts.values() if one.resolved is None}
-        self._next_id, self._next_change = records.get("watch", "numbers", [1, 1])
+        self._next_id, self._next_change = records.get(*_NUMBERS, [1, 1])
         self._former: dict[tuple[str, int], Alert] = {}
         self._undelivered = records.items(_OUTBOX)
         self._retry_at = 0.0
@@ -113,6 +116,17 @@ class AlertLog:
             elif now is not None and now.resolved is None and alert.resolved is not None:
                 self._announce("opened", now)
 
+    def trim(self, before: int) -> None:
+        """Forget the oldest changes, and the oldest alerts that were resolved before a time."""
+        surplus = len(self._alerts) - len(self.open) - RESOLVED_KEPT
+        if surplus > 0:
+            old = [a.id for a in self._alerts.values() if a.resolved and a.resolved < before]
+            for number in sorted(old)[:surplus]:
+                del self._alerts[number]
+                self._records.delete(_ALERTS, _key(number))
+        if self._next_change > CHANGES_KEPT:
+            self._records.clear(_CHANGES, before=_key(self._next_change - CHANGES_KEPT))
+
     def changes(self, after: int) -> list[tuple[int, str, dict[str, Any]]]:
         found = self._records.items(_CHANGES, _key(after))
         return [(int(key), change, alert) for key, (change, alert) in found]
@@ -153,7 +167,7 @@ class AlertLog:
         key, shown = _key(self._next_change), self.show(alert)
         self._next_change += 1
         self._records.put(_CHANGES, key, [change, shown])
-        self._records.put("watch", "numbers", [self._next_id, self._next_change])
+        self._records.put(*_NUMBERS, [self._next_id, self._next_change])
         if self.on_alert is not None:
             self._records.put(_OUTBOX, key, shown)
             self._undelivered.append((key, shown))

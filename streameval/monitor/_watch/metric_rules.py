@@ -51,6 +51,7 @@ class _MetricRule(Rule):
 
     def __init__(self, context: Context, metric: Metric) -> None:
         self.name = metric.name
+        super().__init__(context)
         self.metric = metric
         self._layout = context.layout
         self._basis = "events"
@@ -86,7 +87,6 @@ class MetricChange(_MetricRule):
 
     def __init__(self, context: Context, metric: Metric) -> None:
         super().__init__(context, metric)
-        self._change = context.alerts.min_change.get(metric.name)
         self._scale = Scale(*metric._range)
         self._is_auc = type(metric).__name__ == "ROCAUC"
         # A mean over events or pairs is unbiased as it is; smoothing would tie it to their number.
@@ -99,6 +99,10 @@ class MetricChange(_MetricRule):
         return [
             cls(context, metric) for metric in context.settings.metrics if not _is_table(metric)
         ]
+
+    @property
+    def key(self) -> str:
+        return f"metric {self.name}"  # the user names metrics, and could pick another rule's name
 
     def channels(self, reference: Sample) -> list[list[Any]]:
         estimates = self.metric._estimates(reference.accumulator)
@@ -146,8 +150,8 @@ class MetricChange(_MetricRule):
 
     def _margin(self, value: float, sign: int, variance: float) -> float:
         scale = self._scale
-        if self._change is not None and math.isfinite(value):
-            return abs(scale.forward(value + sign * self._change) - scale.forward(value))
+        if self.min_change is not None and math.isfinite(value):
+            return abs(scale.forward(value + sign * self.min_change) - scale.forward(value))
         if scale.kind == "linear":
             return _SPREADS_OF_BIAS * math.sqrt(variance)
         return _AUC_MARGIN if self._is_auc else _MARGINS[scale.kind]
@@ -175,4 +179,4 @@ class LimitRule(_MetricRule):
 
     @property
     def key(self) -> str:
-        return str(self.limit)
+        return f"limit {self.limit}"

@@ -19,7 +19,10 @@ class Context(NamedTuple):
 
 
 class Rule:
-    """Turns cells into steps of a detector. It holds no state: one serves every series."""
+    """Turns cells into steps of a detector. It holds no state: one serves every series.
+
+    A rule that watches a share or a count needs less: see `ShareRule` and `CountRule`.
+    """
 
     name: str  # an alert's `metric`
     kind = "change"  # an alert's `rule`
@@ -33,14 +36,17 @@ class Rule:
     relearns = False  # accepting a new level takes a whole new reference
     explained_by: tuple[str, ...] = ()  # keys of rules whose alert makes this one's redundant
 
+    def __init__(self, context: Context) -> None:
+        self.min_change = context.alerts.min_change.get(self.name)  # None for the rule's default
+
     @classmethod
     def for_monitor(cls, context: Context) -> list["Rule"]:
         """The rules of this kind that suit a monitor."""
-        raise NotImplementedError
+        return [cls(context)]
 
     @property
     def key(self) -> str:
-        """Its name in the store."""
+        """Its name in the store, which must never change."""
         return self.name
 
     def begins(self, cell: Cell | None, bucket: Bucket, age: int) -> bool:

@@ -1,4 +1,4 @@
-"""Every kind of alert rule. To add one, subclass `Rule` and list it here."""
+"""Every kind of alert rule. To add one, write its class here or beside it, and list it below."""
 
 from streameval.monitor._watch.drift_rule import ScoreDrift
 from streameval.monitor._watch.metric_rules import LimitRule, MetricChange

@@ -1,8 +1,9 @@
 """One rule's state for one series."""
 
+import json
 from typing import Any
 
-from streameval.alerts._detector import FEWEST_REFERENCE_STEPS, Change, Detector, Step
+from streameval.alerts._detector import FEWEST_REFERENCE_STEPS, Change, Detector
 from streameval.alerts._finding import Finding, figure
 from streameval.alerts._limits import STEPS_TO_CLEAR
 from streameval.monitor._catalog import Series
@@ -15,7 +16,12 @@ from streameval.monitor._watch.sample import Sample, pooled
 _ENOUGH_STEPS = 100
 _ENOUGH_WEIGHT = 2_000
 _THIN = "too few events, or too few of one class"
-_LEARNING = "still learning the reference"
+LEARNING = "still learning the reference"
+
+
+def source_of(rule: Rule, series: Series) -> str:
+    """The key of a tracker in the store, and of its open alert."""
+    return json.dumps([rule.key, *series])
 
 
 class Tracker:
@@ -26,6 +32,7 @@ class Tracker:
     def __init__(self, rule: Rule, series: Series) -> None:
         self.rule = rule
         self.series = series
+        self.source = source_of(rule, series)
         self.finding: Finding | None = None  # while it is in alarm
         self._pool: Sample | None = None
         self._pool_start = self._pool_hour = 0
@@ -99,7 +106,7 @@ class ChangeTracker(Tracker):
         self._season = season
         self._reference_end = reference_end
         self._reference: Sample | None = None
-        self._held: list[tuple[int, int, float, Sample]] = []  # until the channels are known
+        self._held: list[tuple[int, float, Sample]] = []  # steps, until the channels are known
         self._channels: Any = None
 
     def _step(
@@ -108,21 +115,20 @@ class ChangeTracker(Tracker):
         detector = self.detector
         if detector is None:
             self._reference = pooled(self._reference, sample)
-            self._held.append((self._pool_start, hour, weight, sample.copy()))
+            self._held.append((hour, weight, sample.copy()))
             if len(self._held) >= _ENOUGH_STEPS:
                 self._fix_channels()
             return True, None
         values = self.rule.values(sample, weight, self._channels)
         if values is None:
             return False, None
-        step = Step(self._pool_start, hour, weight, values)
         if self.learning:
-            detector.learn(step)
+            detector.learn(hour, weight, values)
             if self._reference is None or self.rule.weight(self._reference) < _ENOUGH_WEIGHT:
                 self._reference = pooled(self._reference, sample)
             return True, None
         self._usual_span = self._pooled
-        change = detector.judge(step, risk)
+        change = detector.judge(self._pool_start, hour, weight, values, risk)
         if detector.alarm is None:
             self.finding = None
         elif change:
@@ -150,8 +156,8 @@ class ChangeTracker(Tracker):
 
     def why_unjudged(self) -> str | None:
         if not self.learning:
-            return super().why_unjudged() if self._pooled or self._usual_span else _LEARNING
-        return _THIN if self._pooled > 1 + self._reference_steps() else _LEARNING
+            return super().why_unjudged() if self._pooled or self._usual_span else LEARNING
+        return _THIN if self._pooled > 1 + self._reference_steps() else LEARNING
 
     def _reference_steps(self) -> int:
         return len(self._held) if self.detector is None else self.detector.baseline.reference_steps
@@ -160,11 +166,11 @@ class ChangeTracker(Tracker):
         assert self._reference is not None
         self._channels = self.rule.channels(self._reference)
         held, self._held = self._held, []
-        for start, hour, weight, sample in held:
+        for hour, weight, sample in held:
             values = self.rule.values(sample, weight, self._channels)
             if values:
                 self.detector = self.detector or Detector(len(values), self._season)
-                self.detector.learn(Step(start, hour, weight, values))
+                self.detector.learn(hour, weight, values)
 
     def to_json(self) -> dict[str, Any]:
         return super().to_json() | {
@@ -182,7 +188,7 @@ class ChangeTracker(Tracker):
         self.learning = saved["learning"]
         self._reference_end = saved["reference_end"]
         self._reference = saved["reference"] and Sample.from_json(saved["reference"])
-        self._held = [(a, b, c, Sample.from_json(sample)) for a, b, c, sample in saved["held"]]
+        self._held = [(hour, weight, Sample.from_json(one)) for hour, weight, one in saved["held"]]
         self._channels = saved["channels"]
 
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from functools import cached_property
 
 from streameval.alerts._detector import Change
 from streameval.monitor._catalog import Series
@@ -20,8 +21,27 @@ _HEADLINE, _METRICS, _WARNINGS, _SLICES = range(4)
 _SHARES = (0.3, 0.2, 0.15, 0.15)
 
 
-def source_of(rule: Rule, series: Series) -> str:
-    return json.dumps([rule.key, *series])
+class BucketCells:
+    """A bucket's cells, as each rule sees them."""
+
+    def __init__(self, cells: dict[Series, Cell]) -> None:
+        self._cells = cells
+
+    def seen_by(self, rule: Rule) -> dict[Series, Cell]:
+        cells = self._cells if rule.by_model else self._busiest
+        if rule.by_slice:
+            return cells
+        return {series: cell for series, cell in cells.items() if series.by is None}
+
+    @cached_property
+    def _busiest(self) -> dict[Series, Cell]:
+        """For each slice, the cell of the model with the most predictions."""
+        busiest: dict[Series, Cell] = {}
+        for (_, by, slice), cell in self._cells.items():
+            shared = Series(ALL_MODELS, by, slice)
+            if shared not in busiest or cell.n_predictions > busiest[shared].n_predictions:
+                busiest[shared] = cell
+        return busiest
 
 
 class Trackers:
@@ -40,12 +60,7 @@ class Trackers:
         return (tracker for trackers in self.of.values() for tracker in trackers.values())
 
     def feed(
-        self,
-        rule: Rule,
-        cells: dict[Series, Cell],
-        bucket: Bucket,
-        age: int,
-        progress: tuple[int, int],
+        self, rule: Rule, cells: BucketCells, bucket: Bucket, age: int, progress: tuple[int, int]
     ) -> list[tuple[Tracker, Change | None]]:
         """Judge a bucket; return the trackers that are, or just were, in alarm.
 
@@ -53,32 +68,26 @@ class Trackers:
         """
         if rule.sees_silence and not bucket.whole:
             return []
-        trackers = self.of[rule]
+        trackers, found = self.of[rule], cells.seen_by(rule)
         before, after = progress
-        samples: dict[Series, Cell | None] = dict(_cells_for(rule, cells))
-        for series, cell in samples.items():
-            if series not in trackers and rule.begins(cell, bucket, age):
-                # A series that missed most of the reference period gets one of its own.
-                self.start(
-                    rule, series, self._length + (before if 2 * before > self._length else 0)
-                )
-        if rule.sees_silence:
-            samples = dict.fromkeys(trackers) | samples
-        whole, part = (
-            self._risk * _SHARES[group] / max(self._sharing[group], 1)
-            for group in (self._group(rule), _SLICES)
-        )
-        known = bucket.known if rule.judges_quality else None
+        if not found.keys() <= trackers.keys():
+            # A series that missed most of the reference period gets one of its own.
+            reference_end = self._length + (before if 2 * before > self._length else 0)
+            for series, cell in found.items():
+                if series not in trackers and rule.begins(cell, bucket, age):
+                    self.start(rule, series, reference_end)
+        whole, part = self._risk_of(self._group(rule)), self._risk_of(_SLICES)
+        known = bucket.known.get(rule.name) if bucket.known and rule.judges_quality else None
         alarmed = []
-        for series, cell in samples.items():
+        for series in trackers if rule.sees_silence else found:
             tracker = trackers.get(series)
             if tracker is None:
                 continue
             if tracker.learning:
                 tracker.reach(before)
-            sample = rule.sample(cell, bucket)
+            sample = rule.sample(found.get(series), bucket)
             if known and sample is not None:
-                sample.value = known.get((rule.name, *series))
+                sample.value = known.get(series)
             change = tracker.add(sample, bucket, part if series.by else whole)
             if tracker.learning:
                 tracker.reach(after)
@@ -87,6 +96,10 @@ class Trackers:
             self._unsaved.add(tracker)
         return alarmed
 
+    def _risk_of(self, group: int) -> float:
+        """The chance of a false alarm that each tracker of a group is allowed in a bucket."""
+        return self._risk * _SHARES[group] / (self._sharing[group] or 1)
+
     def start(self, rule: Rule, series: Series, reference_end: int) -> Tracker:
         """A new tracker, in place of any that the series had."""
         tracker: Tracker
@@ -94,12 +107,19 @@ class Trackers:
             tracker = LimitTracker(rule, series)
         else:
             tracker = ChangeTracker(rule, series, self._season, reference_end)
-            if series not in self.of[rule]:
-                self._sharing[_SLICES if series.by else self._group(rule)] += 1
-        self._unsaved.discard(self.of[rule].get(series, tracker))
+            self._sharing[_SLICES if series.by else self._group(rule)] += 1
+        if series in self.of[rule]:
+            self.remove(self.of[rule][series])
         self.of[rule][series] = tracker
         self._unsaved.add(tracker)
         return tracker
+
+    def remove(self, tracker: Tracker) -> None:
+        rule, series = tracker.rule, tracker.series
+        del self.of[rule][series]
+        self._unsaved.discard(tracker)
+        if isinstance(tracker, ChangeTracker):
+            self._sharing[_SLICES if series.by else self._group(rule)] -= 1
 
     def _group(self, rule: Rule) -> int:
         if rule is self._headline:
@@ -114,7 +134,7 @@ class Trackers:
 
     def save(self, records: Records, space: str) -> None:
         for tracker in self._unsaved:
-            records.put(space, source_of(tracker.rule, tracker.series), tracker.to_json())
+            records.put(space, tracker.source, tracker.to_json())
         self._unsaved.clear()
 
     def load(self, records: Records, space: str, saved_there: bool = True) -> None:
@@ -125,16 +145,3 @@ class Trackers:
                 self.start(rules[key], Series(*series), 0).restore(saved)
         if saved_there:
             self._unsaved.clear()
-
-
-def _cells_for(rule: Rule, cells: dict[Series, Cell]) -> dict[Series, Cell]:
-    if not rule.by_slice:
-        cells = {series: cell for series, cell in cells.items() if series.by is None}
-    if rule.by_model:
-        return cells
-    busiest: dict[Series, Cell] = {}
-    for series, cell in cells.items():
-        shared = Series(ALL_MODELS, series.by, series.slice)
-        if shared not in busiest or cell.n_predictions > busiest[shared].n_predictions:
-            busiest[shared] = cell
-    return busiest

@@ -18,10 +18,11 @@ _FEWEST_TO_MISS = 10
 class _Relative(Rule):
     """Its smallest change is a share of the usual figure."""
 
-    default_change: float
+    default_change = 1 / 3
 
     def __init__(self, context: Context) -> None:
-        self.change = context.alerts.min_change.get(self.name, self.default_change)
+        super().__init__(context)
+        self.change = self.default_change if self.min_change is None else self.min_change
         if self.change >= 1:
             raise ValueError(
                 f"min_change for {self.name} is a share of the usual figure, so below 1; "
@@ -29,8 +30,8 @@ class _Relative(Rule):
             )
 
 
-class _Count(_Relative):
-    """A count that should not fall, on the square-root scale that steadies Poisson noise."""
+class CountRule(_Relative):
+    """A count, `Sample(n)`, that should not fall. Square roots steady its Poisson noise."""
 
     by_model = False
     sees_silence = True
@@ -53,9 +54,10 @@ class _Count(_Relative):
         return Finding(alarm.since, usual, now, moved(usual, now, self.unit))
 
 
-class _Share(_Relative):
-    signs: tuple[int, ...]
-    unit: str
+class ShareRule(_Relative):
+    """A share, `Sample(n, hits)`, that should neither rise nor fall."""
+
+    signs: tuple[int, ...] = (1, -1)
 
     def weight(self, sample: Sample) -> float:
         return sample.n if sample.n >= _FEWEST_FOR_A_SHARE else 0.0
@@ -76,9 +78,8 @@ class _Share(_Relative):
         return Finding(alarm.since, usual, now, moved(usual, now, "%"))
 
 
-class Volume(_Count):
+class Volume(CountRule):
     name, title, unit = "volume", "Traffic", "predictions a bucket"
-    default_change = 1 / 3
 
     @classmethod
     def for_monitor(cls, context: Context) -> list[Rule]:
@@ -92,12 +93,11 @@ class Volume(_Count):
         return Sample(0 if cell is None else cell.n_predictions)
 
 
-class LabelArrivals(_Count):
+class LabelArrivals(CountRule):
     """Sees labels stop at once, where `LabelShare` has to sit out the label wait."""
 
     name, title, unit = "label_rate", "The flow of labels", "a bucket"
     key = "label_arrivals"
-    default_change = 1 / 3
     by_slice = False
     explained_by = ("volume", "label_rate")
 
@@ -118,26 +118,19 @@ class LabelArrivals(_Count):
         return Sample(bucket.labels_arrived)
 
 
-class LabelShare(_Share):
+class LabelShare(ShareRule):
     name, title = "label_rate", "The labelled share"
-    default_change = 1 / 3
     signs = (-1,)
     needs_final = True
     by_model = False
     explained_by = ("label_arrivals",)
 
-    @classmethod
-    def for_monitor(cls, context: Context) -> list[Rule]:
-        return [cls(context)]
-
     def sample(self, cell: Cell | None, bucket: Bucket) -> Sample | None:
         return None if cell is None else Sample(cell.n_predictions, cell.n)
 
 
-class FlagRate(_Share):
+class FlagRate(ShareRule):
     name, title = "flag_rate", "The flag rate"
-    default_change = 1 / 3
-    signs = (1, -1)
     by_slice = False
 
     @classmethod

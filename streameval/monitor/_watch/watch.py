@@ -2,11 +2,13 @@
 
 import json
 import warnings
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from hashlib import sha256
 from typing import Any
 
+from streameval._time import MISSING, format_duration
 from streameval.alerts._settings import ANOTHER_LOG, AlertSettings
 from streameval.monitor._catalog import Series
 from streameval.monitor._cell import Cell
@@ -21,7 +23,8 @@ from streameval.monitor._watch.judge import Judge
 from streameval.monitor._watch.log import AlertLog, OnAlert
 from streameval.monitor._watch.rule import Context
 from streameval.monitor._watch.rules import rules_for
-from streameval.monitor._watch.trackers import Trackers, source_of
+from streameval.monitor._watch.trackers import BucketCells, Trackers
+from streameval.monitor._watch.verdict import Verdict, verdict_on
 from streameval.monitor._watch.wording import Wording
 
 FORMAT_VERSION = 1
@@ -38,23 +41,23 @@ class Watch:
     _first: int | None  # where the first bucket starts
     _reference_end: int | None
     _unloaded: str | None  # where the trackers still are: listing alerts has no need of them
-    reads_an_export = False
 
     def __init__(
         self,
         history: History,
         records: Records,
         settings: AlertSettings,
+        mid_feed: Callable[[], bool],
         on_alert: OnAlert | None = None,
         detectors: Mapping[str, Any] | None = None,
     ) -> None:
         self._history = history
         self._records = records
+        self._mid_feed = mid_feed
         self.settings = settings
         self._context = Context(history.settings, settings, history.layout)
         self._rules = rules_for(self._context)
         self._length, self._by_time = settings.reference_length(history.settings.every)
-        settings.risk_per_bucket(history.settings.every)
         self._wording = Wording(history.settings)
         self._references = references.References(records)
 
@@ -65,6 +68,7 @@ class Watch:
         self._begin()
         self._accepted: list[list[Any]] = saved["accepted"] if saved else []
         self._seed: str | None = saved["seed"] if saved else None  # another log's digest
+        self.traffic_until: int = saved["traffic_until"] if saved else MISSING
         if saved:
             self._ended, self._final = (Stage(**stage) for stage in saved["stages"])
             self._first, self._reference_end = saved["reference"]
@@ -72,6 +76,7 @@ class Watch:
             self._unsaved = False
             if saved["settings"] != settings.to_json():
                 self._adopt_settings(saved["settings"])
+            self._resolve_orphans()
         else:
             self.save()
 
@@ -93,13 +98,16 @@ class Watch:
         else:  # a new budget or new limits can do without the past
             self._load()
             self._unsaved = True
-            watched = {source_of(tracker.rule, tracker.series) for tracker in self._trackers}
-            for source, alert in list(self.log.open.items()):
-                if source not in watched and not alert.from_events:
-                    self.log.resolve(source, self._ended.until or 0)
             self._records.clear(_TRACKERS)
             for tracker in self._trackers:
                 self._trackers.touch(tracker)
+
+    def _resolve_orphans(self) -> None:
+        """An alert whose rule is gone, such as a limit that was taken out, could never end."""
+        keys = {rule.key for rule in self._rules}
+        for source, alert in list(self.log.open.items()):
+            if not alert.from_events and json.loads(source)[0] not in keys:
+                self.log.resolve(source, self._ended.until or 0)
 
     def _has_first_bucket(self) -> bool:
         """False once retention has rolled it up or dropped it."""
@@ -157,6 +165,7 @@ class Watch:
             "settings": self.settings.to_json(),
             "stages": [asdict(self._ended), asdict(self._final)],
             "reference": [self._first, self._reference_end],
+            "traffic_until": self.traffic_until,
             "accepted": self._accepted,
             "seed": self._seed,
         }
@@ -168,16 +177,41 @@ class Watch:
 
         A caller who wants those buckets' rows too saves half the work by giving `rows_of`.
         """
-        history = self._history
-        ended, final = history.ended_until, history.final_until
+        ended, final = self._history.ended_until, self._history.final_until
         if ended is None:
             return
+        if self._history.settings.every and self.traffic_until < ended:
+            ended = min(ended, self._traffic_edge(final))
+            final = None if final is None else min(final, ended)
+            if ended == MISSING:
+                return
         if self._ended.until is not None and self._final.until is not None and final is not None:
             # Between the two stages lie buckets that neither has any more to do with.
             self._read(self._final.until, min(final, self._ended.until), ended, final, rows_of)
             self._read(self._ended.until, ended, ended, final, rows_of)
         else:
             self._read(None, ended, ended, final, rows_of)
+
+    def note_traffic(self, time: int) -> None:
+        """The predictions are in up to this time, so silence before it is an outage."""
+        edge = MISSING if time == MISSING else self._history.grid.bucket(time)[0]
+        if edge > self.traffic_until:
+            self.traffic_until, self._unsaved = edge, True
+
+    def _traffic_edge(self, final: int | None) -> int:
+        """How far buckets can be judged, where labels have moved the clock past the predictions.
+
+        A label says nothing of traffic: the log may have ended, or its next part be yet to come.
+        """
+        history, edge = self._history, self._ended.until
+        if unread := history.buckets(edge):
+            start, end = unread[-1]
+            closes = history.settings.label_wait is not None or history.finished_at is not None
+            if closed := closes and final is not None and end <= final:
+                edge = end
+            if closed or not self._mid_feed():  # a feed's rows come in any order
+                self.note_traffic(start)
+        return self.traffic_until if edge is None else max(self.traffic_until, edge)
 
     def _read(
         self, after: int | None, until: int, ended: int, final: int | None, rows_of: RowMaker | None
@@ -188,7 +222,8 @@ class Watch:
         self._unsaved = True
         history = self._history
         silence = self._ended.silence if after == self._ended.until else 0
-        for bucket in unread_buckets(history, after, until, silence, self._learning, self._end()):
+        unread = unread_buckets(history, after, until, silence, self._learning, self.traffic_until)
+        for bucket in unread:
             stages = [
                 (stage, needs_final)
                 for stage, limit, needs_final in (
@@ -202,27 +237,23 @@ class Watch:
                 cells = history.read(bucket.start, bucket.end)
                 if rows_of is not None:
                     bucket = bucket._replace(known=_values(rows_of(bucket.start, cells)))
+            shared = BucketCells(cells)
             for stage, needs_final in stages:
-                self._judge_bucket(bucket, cells, stage, needs_final)
+                self._judge_bucket(bucket, shared, stage, needs_final)
         if self._first is not None:
             self._ended.until = max(until, self._ended.until or until)
             if final is not None:
                 self._final.until = max(min(until, final), self._final.until or self._first)
-
-    def _end(self) -> int | None:
-        """Where the log ends, if it is known to: silence from there on is no outage."""
-        if self.reads_an_export and (buckets := self._history.buckets()):
-            return buckets[-1][1]
-        return self._history.finished_at
-
-    def note_traffic(self, until: int) -> None:
-        self.traffic_until = until
+        if (tiers := history.settings.retain) and not self._has_first_bucket():
+            oldest = until - tiers[-1].keep
+            self.log.trim(oldest)
+            self._accepted = [one for one in self._accepted if one[1] >= oldest]
 
     def _learning(self) -> bool:
         return self._reference_end is None and not self._seed
 
     def _judge_bucket(
-        self, bucket: Bucket, cells: dict[Series, Cell], stage: Stage, needs_final: bool
+        self, bucket: Bucket, cells: BucketCells, stage: Stage, needs_final: bool
     ) -> None:
         if self._first is None:
             self._first = bucket.start
@@ -258,8 +289,8 @@ class Watch:
             raise ValueError("the reference log has no events. Feed that monitor first.")
         end = buckets[-1][1]
         lessons = Trackers(self._context, self._rules)
-        for bucket in unread_buckets(other, None, end, 0, lambda: True, end):
-            cells = {} if bucket.empty else other.read(bucket.start, bucket.end)
+        for bucket in unread_buckets(other, None, end, 0, lambda: True, buckets[-1][0]):
+            cells = BucketCells({} if bucket.empty else other.read(bucket.start, bucket.end))
             for rule in self._rules:
                 if rule.kind == "change":
                     lessons.feed(rule, cells, bucket, bucket.start - buckets[0][0], (0, 0))
@@ -279,6 +310,15 @@ class Watch:
                 f"{self._length} buckets of this one will be added to it.",
                 stacklevel=2,
             )
+
+    def forget_slices(self, gone: set[tuple[str, str]]) -> None:
+        """Retention has dropped these slices' last buckets. One that comes back starts afresh."""
+        self._load()
+        for tracker in [one for one in self._trackers if one.series[1:] in gone]:
+            self._trackers.remove(tracker)
+            self._records.delete(_TRACKERS, tracker.source)
+            if tracker.source in self.log.open:
+                self.log.resolve(tracker.source, self._ended.until or 0)
 
     def alerts(self) -> list[dict[str, Any]]:
         self.catch_up()
@@ -308,60 +348,44 @@ class Watch:
         self._load()
         resolved = self.events.accept(sources, self._ended.until or 0)
         for tracker in list(self._trackers):
-            source = source_of(tracker.rule, tracker.series) if tracker.finding else None
             stage = self._final if tracker.rule.needs_final else self._ended
-            if source in sources and stage.until is not None:
+            if tracker.finding and tracker.source in sources and stage.until is not None:
                 accepted = self._judge.accept(tracker, stage.until, stage.progress)
                 resolved += accepted
                 if accepted and record:
-                    self._accepted.append([source, stage.until, tracker.rule.needs_final])
+                    self._accepted.append([tracker.source, stage.until, tracker.rule.needs_final])
                 self._unsaved = True
         return [self.log.show(alert) for alert in resolved]
 
-    def verdict(self) -> dict[str, Any]:
+    def verdict(self) -> Verdict:
         self.catch_up()
         self._load()
-        unjudged, blind, slices = [], [], 0
-        for tracker in self._trackers:
-            rule, (model, by, slice) = tracker.rule, tracker.series
-            if rule.kind == "change" and (reason := tracker.why_unjudged()):
-                unjudged.append(
-                    {
-                        "model": model or None,
-                        "by": by,
-                        "slice": slice,
-                        "metric": rule.name,
-                        "reason": reason,
-                    }
-                )
-                if rule.judges_quality and by is None:
-                    blind.append((self._wording.subject(rule.name, model, None, None), reason))
-                slices += rule.judges_quality and by is not None
-        if not any(rule.judges_quality for rule in self._rules):
-            blind.append(("the model", "none of the metrics is a single number"))
-        alerts = list(self.log.open.values())
-        judged = self._final.until if self._final.progress else None
-        state, message = self._wording.verdict(alerts, blind, slices, judged)
-        show = self._history.grid.show
-        since = min((alert.since for alert in alerts), default=None)
-        start = None if self._seed else self._first
-        return {
-            "state": state,
-            "message": message,
-            "open": len(alerts),
-            "since": None if since is None else show(since),
-            "reference_start": None if start is None else show(start),
-            "reference_end": None if self._reference_end is None else show(self._reference_end),
-            "unjudged": unjudged,
-        }
+        return verdict_on(
+            list(self.log.open.values()),
+            self._trackers,
+            self._final.until if self._final.progress else None,
+            (None if self._seed else self._first, self._reference_end),
+            self._wording,
+            self._history.grid.show,
+            self._learnt_so_far(),
+        )
+
+    def _learnt_so_far(self) -> str:
+        """Such as "6 of 30 buckets", while the first final buckets fill the reference."""
+        done = self._final.progress
+        if self._seed or not 0 < done < self._length:
+            return ""
+        if self._by_time:
+            return f"{format_duration(done)} of {format_duration(self._length)}"
+        return f"{done:,} of {self._length:,} buckets"
 
 
-def _values(rows: list[Row]) -> dict[tuple[Any, ...], float]:
-    return {
-        (row["metric"], row["model"], row["by"], row["slice"]): row["value"]
-        for row in rows
-        if row["class"] is None
-    }
+def _values(rows: list[Row]) -> dict[str, dict[Any, float]]:
+    values: dict[str, dict[Any, float]] = defaultdict(dict)
+    for row in rows:
+        if row["class"] is None:
+            values[row["metric"]][row["model"], row["by"], row["slice"]] = row["value"]
+    return values
 
 
 def _stored_state(records: Records) -> dict[str, Any]:
