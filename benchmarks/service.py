@@ -172,7 +172,7 @@ def client_cost(service: Service, calls: int = 50_000) -> None:
             for _ in range(calls):
                 client.update(1, 0.75, by=by)
             rounds.append((time.thread_time() - own) / calls * 1e6)
-            client.flush(None)
+            client.flush(timeout=None)
             all_in.append((time.process_time() - cpu) / calls * 1e6)
     if service.counts()["complete"] - before != 7 * calls:
         raise SystemExit(f"the client lost events: {client.counts()}")

@@ -2,7 +2,7 @@
 
 import tempfile
 import threading
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,30 +15,21 @@ from streameval.cli._serve import run
 from streameval.monitor import Monitor
 from streameval.server._listening import Server
 from streameval.server._settings import Settings, parse_settings
+from streameval.sources._health import Health
 
 DAYS_AT_ONCE = 45  # so that the page opens with a reference period behind it
 SECONDS_A_DAY = 0.5
 
 
-@dataclass
-class _Progress:
-    records: int = 0
-    bad_records: int = 0
-    problem: str | None = None
-    lag: dict[str, int] = field(default_factory=dict)
-
-
 class Replay:
     """Each prediction comes at its flight's departure, and its label at the arrival."""
 
-    owns_clock = True
-
-    def __init__(self, monitor: Monitor, name: str) -> None:
+    def __init__(self, monitor: Monitor) -> None:
         self._monitor = monitor
-        self._progress = _Progress()
+        self._records = 0
 
-    def health(self) -> _Progress:
-        return self._progress
+    def health(self) -> Health:
+        return Health(records=self._records)
 
     def run(self, stop: threading.Event) -> None:
         log = pyarrow.csv.read_csv(DEMO_LOG)
@@ -53,7 +44,7 @@ class Replay:
                 for table, day_of_row in zip(tables, days, strict=True):
                     rows = table.filter(day_of_row == day)
                     self._monitor.update_many(rows)
-                    self._progress.records += len(rows)
+                    self._records += len(rows)
                 self._monitor.advance(to_datetime((day + 1) * DAY))
         with self._monitor.transaction():
             self._monitor.finish()

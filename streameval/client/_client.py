@@ -71,11 +71,11 @@ class Client:
         """Send the label of the prediction with this id. `t` is when it became known."""
         self._put(id, y_true, ABSENT, 1.0, t, None, None, None)
 
-    def flush(self, timeout: float | None = 10.0) -> bool:
+    def flush(self, *, timeout: float | None = 10.0) -> bool:
         """Wait for the service's answer on every event so far. False if time ran out."""
         return self._outbox.flush(timeout)
 
-    def close(self, timeout: float | None = 10.0) -> None:
+    def close(self, *, timeout: float | None = 10.0) -> None:
         """Flush, then stop. Events that remain, or come later, count as dropped."""
         self._outbox.close(timeout)
 

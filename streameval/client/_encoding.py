@@ -10,7 +10,8 @@ from typing import Any
 from uuid import UUID
 
 ABSENT = object()  # the id of a complete event, or the label of a prediction
-_OWN_COLUMNS = {"id", "label", "label_time", "prediction", "score", "timestamp", "weight"}
+_OUTPUTS = {"prediction", "score"}
+_OWN_COLUMNS = {"id", "label", "label_time", "timestamp", "weight", *_OUTPUTS}
 
 # id, label, prediction, weight, time, slices, models, predicted class
 Call = tuple[Any, Any, Any, Any, Any, Any, Any, Any]
@@ -45,7 +46,7 @@ def _row(
     """The service reads a null as "not given", so one that would change the meaning stops here."""
     row = {} if by is None else dict(by)
     if row:
-        _check_slices(tuple(row))
+        _check_names("by", tuple(row))
     # Of a time near the present, the service can tell the unit; whole numbers are the quickest.
     row["timestamp"] = round(t * 1e6) if type(t) is float and 1e9 < t < 9e9 else _time(t)
     if id is not ABSENT:
@@ -55,6 +56,7 @@ def _row(
     if models is not None:
         if y_pred is not ABSENT and y_pred is not None:
             raise ValueError("give y_pred for one model or models= for several, not both.")
+        _check_names("models", tuple(name for name in models if name not in _OUTPUTS))
         row |= {name: _score(score) for name, score in models.items()}
     elif y_pred is not ABSENT:
         row["score"] = _score(y_pred)
@@ -66,11 +68,13 @@ def _row(
 
 
 @lru_cache(maxsize=256)
-def _check_slices(names: tuple[Any, ...]) -> None:
+def _check_names(argument: str, names: tuple[Any, ...]) -> None:
     """Rows are flat, so by={"weight": 80} would become the event's weight."""
     for name in names:
         if "_".join(str(name).lower().split()) in _OWN_COLUMNS:
-            raise ValueError(f"by has {name!r}, which the service reads otherwise. Rename it.")
+            raise ValueError(
+                f"{argument} has {name!r}, which the service reads otherwise. Rename it."
+            )
 
 
 def _given(what: str, value: Any) -> Any:

@@ -1,6 +1,6 @@
 """The web application: every route, behind the gate."""
 
-from fastapi import FastAPI, Request
+from fastapi import Depends, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from prometheus_client.exposition import choose_encoder
 from starlette.exceptions import HTTPException
@@ -8,8 +8,10 @@ from starlette.responses import Response
 from starlette.types import ASGIApp
 
 from streameval._version import __version__
+from streameval.server import _schema as schema
 from streameval.server._dashboard import add_dashboard_routes
 from streameval.server._gate import Gate
+from streameval.server._reading import check_parameters
 from streameval.server._replies import Refused, json_reply
 from streameval.server._routes import add_monitor_routes
 from streameval.server._service import Service
@@ -17,12 +19,19 @@ from streameval.server._service import Service
 
 def build_app(service: Service) -> ASGIApp:
     # FastAPI's own documentation pages load their scripts from other sites.
-    app = FastAPI(title="streameval", version=__version__, docs_url=None, redoc_url=None)
+    app = FastAPI(
+        title="streameval",
+        version=__version__,
+        docs_url=None,
+        redoc_url=None,
+        dependencies=[Depends(check_parameters)],
+        generate_unique_id_function=lambda route: route.name,
+    )
     add_monitor_routes(app, service)
     add_dashboard_routes(app, service)
 
     @app.head("/healthz", include_in_schema=False)
-    @app.get("/healthz")
+    @app.get("/healthz", responses=schema.HEALTH_REPLIES)
     async def healthz(request: Request) -> Response:
         """200 while events can be stored, else 503. The details need the read token."""
         health = service.vitals.health()

@@ -14,6 +14,9 @@ from streameval.monitor import Monitor
 from streameval.monitor._rows import Row
 from streameval.windows._window import Window
 
+MOST_SLICES = 20
+MOST_ROWS = 1_000
+
 _STATES = ("healthy", "warning", "degraded", "too_little_data", "off")
 _OUTCOMES = ("complete", "joined", "expired", "repeated", "corrected", "late", "refused")
 _HELP = {
@@ -64,23 +67,28 @@ class Families:
 class Collector(BaseCollector):
     """Register this to export monitors, metrics, bundles or windows, each under its name.
 
-    Of each slice column, the `max_slices` with the most predictions are exported, and of each
-    bucket at most `max_rows` values.
+    Of each slice column, the `max_exported_slices` with the most predictions are exported, and of
+    each bucket at most `max_exported_rows` values.
     """
 
     def __init__(
-        self, monitors: Mapping[str, Any], *, max_slices: int = 20, max_rows: int = 1_000
+        self,
+        monitors: Mapping[str, Any],
+        *,
+        max_exported_slices: int = MOST_SLICES,
+        max_exported_rows: int = MOST_ROWS,
     ) -> None:
         if not isinstance(monitors, Mapping):
             raise TypeError("give each monitor a name, as in Collector({'fraud': monitor}).")
         for name, each in monitors.items():
             if not isinstance(each, Monitor | Metric | Metrics | Window):
                 raise TypeError(f"{name!r} is a {type(each).__name__}, not a monitor or a metric.")
-        if max_slices < 0 or max_rows < 0:
-            raise ValueError("max_slices and max_rows cannot be negative.")
+        for name, most in (("slices", max_exported_slices), ("rows", max_exported_rows)):
+            if not isinstance(most, int) or most < 0:
+                raise ValueError(f"max_exported_{name} is a whole number from 0, not {most!r}.")
         self._monitors = dict(monitors)
-        self._max_slices = max_slices
-        self._max_rows = max_rows
+        self._most_slices = max_exported_slices
+        self._most_rows = max_exported_rows
 
     def describe(self) -> Iterator[Family]:
         return iter(Families(_HELP))
@@ -114,12 +122,12 @@ class Collector(BaseCollector):
                 span = {"since": start, "until": end}
             rows, omitted = monitor.rows(by="", **span), 0
             for column, sizes in _slice_sizes(monitor, start, end).items():
-                largest = [name for name, _ in sizes.most_common(self._max_slices)]
+                largest = [name for name, _ in sizes.most_common(self._most_slices)]
                 omitted += len(sizes) - len(largest)
                 rows += monitor.rows(by=column, slice=largest, **span) if largest else []
             families.add("omitted_slices", labels, omitted)
-            families.add("omitted_rows", labels, max(0, len(rows) - self._max_rows))
-            for row in rows[: self._max_rows]:
+            families.add("omitted_rows", labels, max(0, len(rows) - self._most_rows))
+            for row in rows[: self._most_rows]:
                 _add_row(families, labels, row)
 
     def _add_values(self, families: Families, own: dict[str, str], metric: Any) -> None:
@@ -132,8 +140,8 @@ class Collector(BaseCollector):
             for label, number in (each.items() if isinstance(each, dict) else [(None, each)])
             if isinstance(number, int | float)
         ]
-        families.add("omitted_rows", own, max(0, len(samples) - self._max_rows))
-        for labels, number in samples[: self._max_rows]:
+        families.add("omitted_rows", own, max(0, len(samples) - self._most_rows))
+        for labels, number in samples[: self._most_rows]:
             families.add("metric_value", labels, number)
 
 

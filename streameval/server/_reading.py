@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import re
-from collections.abc import AsyncIterator, Callable, Collection, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
@@ -87,12 +87,18 @@ class _Array(Response):
             piece = b"" if piece.endswith(b"]") else await self._next(begun=True)
 
 
-def refuse_unknown(request: Request, known: Collection[str]) -> None:
-    """A misspelt filter must not look like an answer."""
+async def check_parameters(request: Request) -> None:
+    """A filter that is misspelt, or that another overrides, must not look like an answer."""
+    if not request.scope["route"].path.startswith("/v1/"):
+        return  # the page reads its own, and probes may add some
+    taken = {field.name: field for field in request.scope["route"].dependant.query_params}
     for name in request.query_params:
-        if name not in known:
-            takes = ", ".join(known) or "none"
+        if name not in taken:
+            takes = ", ".join(taken) or "none"
             raise Refused(400, f"there is no parameter {name[:100]!r}. This route takes: {takes}.")
+        is_list = taken[name].field_info.annotation == list[str] | None
+        if not is_list and len(request.query_params.getlist(name)) > 1:
+            raise Refused(400, f"the parameter {name!r} is given twice. Give it once.")
 
 
 def moment(text: str | None, monitor: Monitor) -> Any:
@@ -105,5 +111,5 @@ def moment(text: str | None, monitor: Monitor) -> Any:
     return re.sub(r"(:[0-9.]+) ([0-9]{2}:?[0-9]{2})$", r"\1+\2", text)
 
 
-def metric_names(given: list[str] | None) -> str | None:
+def joined(given: list[str] | None) -> str | None:
     return None if given is None else ",".join(given)

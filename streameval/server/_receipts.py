@@ -6,10 +6,8 @@ from typing import Any
 from streameval._time import now_micros
 from streameval.monitor import Monitor
 from streameval.server._replies import Refused
+from streameval.server._stored import REPLIES, REPLIES_BY_AGE
 
-# The 1 is the version of these records.
-_REPLIES = "receipts.1"
-_BY_AGE = "receipts_by_age.1"
 _EXPIRED_AT_ONCE = 2_000
 
 
@@ -26,7 +24,7 @@ class Receipts:
         self._window = window
 
     def find(self, key: str, body: str) -> dict[str, Any] | Refused | None:
-        kept = self._records.get(_REPLIES, key)
+        kept = self._records.get(REPLIES, key)
         if kept is None:
             return None
         if kept["body"] != body:
@@ -37,16 +35,16 @@ class Receipts:
         return reply
 
     def keep(self, key: str, body: str, reply: dict[str, Any]) -> None:
-        self._records.put(_REPLIES, key, {"body": body, "reply": reply})
-        self._records.put(_BY_AGE, f"{now_micros():020d}{key[:8]}", key)
+        self._records.put(REPLIES, key, {"body": body, "reply": reply})
+        self._records.put(REPLIES_BY_AGE, f"{now_micros():020d}{key[:8]}", key)
 
     def expire(self) -> None:
         cut = f"{max(0, now_micros() - self._window):020d}"
-        if not any(age < cut for age, _ in self._records.items(_BY_AGE, limit=1)):
+        if not any(age < cut for age, _ in self._records.items(REPLIES_BY_AGE, limit=1)):
             return
         with self._monitor.transaction():
-            for age, key in self._records.items(_BY_AGE, limit=_EXPIRED_AT_ONCE):
+            for age, key in self._records.items(REPLIES_BY_AGE, limit=_EXPIRED_AT_ONCE):
                 if age >= cut:
                     break
-                self._records.delete(_REPLIES, key)
-                self._records.delete(_BY_AGE, age)
+                self._records.delete(REPLIES, key)
+                self._records.delete(REPLIES_BY_AGE, age)

@@ -10,11 +10,13 @@ from starlette.types import Receive, Scope, Send
 from streameval._time import format_duration
 from streameval.monitor._query import Question
 from streameval.server import _schema as schema
-from streameval.server._reading import metric_names, moment, refuse_unknown
+from streameval.server._reading import joined, moment
 from streameval.server._replies import Refused, json_reply
 from streameval.server._service import Service
 from streameval.server._station import Station
 from streameval.server._stream import KINDS, Stream
+from streameval.sources._refused import refused_records
+from streameval.views._curves import POINTS, curves_data
 
 MONITOR = "/v1/monitors/{name}"
 
@@ -49,7 +51,6 @@ def add_monitor_routes(app: FastAPI, service: Service) -> None:
     @app.get(f"{MONITOR}/rows", responses=schema.replies("Rows, oldest first", schema.ROWS))
     async def rows(
         name: str,
-        request: Request,
         window: str | None = None,
         every: str | None = None,
         since: str | None = None,
@@ -61,15 +62,13 @@ def add_monitor_routes(app: FastAPI, service: Service) -> None:
     ) -> Response:
         """One row for each bucket, model, slice and metric. An empty `by` is all traffic."""
         station = service.station(name)
-        refuse_unknown(request, Question._fields)
         span = moment(since, station.monitor), moment(until, station.monitor)
-        question = Question(window, every, *span, metric_names(metric), model, by, slice)
+        question = Question(window, every, *span, joined(metric), model, by, slice)
         return readers.array(station.answers.pieces(question))
 
     @app.get(f"{MONITOR}/alerts", responses=schema.replies("Oldest first", schema.ALERTS))
-    async def alerts(name: str, request: Request) -> Response:
+    async def alerts(name: str) -> Response:
         """Every alert so far. An open one has `resolved` null."""
-        refuse_unknown(request, ())
         return await readers.json(service.station(name).monitor.alerts)
 
     @app.get(f"{MONITOR}/verdict", responses=schema.replies("The verdict", schema.VERDICT))
@@ -77,15 +76,30 @@ def add_monitor_routes(app: FastAPI, service: Service) -> None:
         """Whether the model is healthy, in a word and in a sentence."""
         return await readers.json(service.station(name).monitor.verdict)
 
-    @app.get(f"{MONITOR}/refused", responses=schema.replies("Oldest first", schema.BAD_RECORDS))
-    async def refused(name: str) -> Response:
-        """The last 1,000 Kafka records that could not be counted, each with the reason."""
-        station = service.station(name)
-        if not station.sources:
-            return json_reply([])
-        from streameval.sources.kafka import refused_records  # needs an extra of its own
+    @app.get(f"{MONITOR}/curves", responses=schema.replies("One for each series", schema.CURVES))
+    async def curves(
+        name: str,
+        since: str | None = None,
+        until: str | None = None,
+        model: Several = None,
+        by: Several = None,
+        slice: Several = None,
+        points: int = POINTS,
+    ) -> Response:
+        """ROC, precision-recall and calibration curves over a range of time."""
+        monitor = service.station(name).monitor
+        start, end = moment(since, monitor), moment(until, monitor)
+        return await readers.json(
+            lambda: curves_data(
+                monitor, since=start, until=end, model=model, by=by, slice=slice, points=points
+            )
+        )
 
-        return await readers.json(lambda: refused_records(station.monitor))
+    @app.get(f"{MONITOR}/refused", responses=schema.replies("Oldest first", schema.REFUSED))
+    async def refused(name: str) -> Response:
+        """The last 1,000 records of sources that could not be counted, each with the reason."""
+        monitor = service.station(name).monitor
+        return await readers.json(lambda: refused_records(monitor))
 
     @app.post(f"{MONITOR}/accept", responses=schema.replies("Those resolved", schema.ALERTS))
     async def accept(
@@ -98,7 +112,6 @@ def add_monitor_routes(app: FastAPI, service: Service) -> None:
     ) -> Response:
         """Resolve the open alerts that match, and take their level as the new normal."""
         monitor = service.station(name).monitor
-        refuse_unknown(request, ("metric", "model", "by", "slice"))
         async with service.budget.receive(request) as body:
             if body.strip() not in (b"", b"{}"):
                 raise Refused(400, "accept takes no body. Put the filters in the URL.")
@@ -111,8 +124,7 @@ def add_monitor_routes(app: FastAPI, service: Service) -> None:
     )
     async def stream(
         name: str,
-        request: Request,
-        only: str = ",".join(KINDS),
+        only: Several = None,
         metric: Several = None,
         model: Several = None,
         by: Several = None,
@@ -121,9 +133,8 @@ def add_monitor_routes(app: FastAPI, service: Service) -> None:
     ) -> Response:
         """Follow updates, alerts, and the rows of each bucket as it becomes final."""
         station = service.station(name)
-        refuse_unknown(request, ("only", "metric", "model", "by", "slice"))
-        filters = Question(metric=metric_names(metric), model=model, by=by, slice=slice)
-        source = Stream(station, only.split(","), filters, last_event_id)
+        filters = Question(metric=joined(metric), model=model, by=by, slice=slice)
+        source = Stream(station, ",".join(only or KINDS).split(","), filters, last_event_id)
         await readers.run(source.check_filters)
         if service.streams >= service.settings.limits.max_streams:
             reason = "too many streams are open. Close one, or raise max_streams."

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from streameval.monitor._engine import COUNTS
 from streameval.monitor._rows import ROW_COLUMNS
 from streameval.server._bodies import JSON_LINES
 from streameval.server._replies import JSON
@@ -15,6 +16,10 @@ def _of(*types: str) -> Schema:
 
 def _object(**properties: Schema) -> Schema:
     return {"type": "object", "properties": properties}
+
+
+def _by_name(values: Schema) -> Schema:
+    return {"type": "object", "additionalProperties": values}
 
 
 def _array(items: Schema) -> Schema:
@@ -76,25 +81,58 @@ ALERTS = _array(
         **dict.fromkeys(("model", "by", "slice", "metric", "rule", "message"), _TEXT),
         **dict.fromkeys(("opened", "since", "escalated", "resolved"), _EDGE),
         **dict.fromkeys(("baseline", "value"), _NUMBER),
+        **{"class": _CLASS, "slices": _array(_of("string")), "accepted": _of("boolean")},
     )
 )
 _POINTS = _array(_NUMBER)
 CURVES = _array(
     _object(
+        **dict.fromkeys(("start", "end"), _EDGE),
         **dict.fromkeys(("model", "by", "slice"), _TEXT),
+        **{"class": _CLASS, "n": _of("integer")},
         roc=_object(fpr=_POINTS, tpr=_POINTS, thresholds=_POINTS),
         pr=_object(precision=_POINTS, recall=_POINTS, thresholds=_POINTS),
-        calibration=_object(score=_POINTS, rate=_POINTS) | _of("object", "null"),
+        calibration=_object(**dict.fromkeys(("score", "rate", "low", "high", "weight"), _POINTS))
+        | _of("object", "null"),
     )
 )
-VERDICT = _object(state=_of("string"), message=_of("string"), open=_of("integer"), since=_EDGE)
-BAD_RECORDS = _array(
+VERDICT = _object(
+    **dict.fromkeys(("state", "message"), _of("string")),
+    open=_of("integer"),
+    **dict.fromkeys(("since", "reference_start", "reference_end"), _EDGE),
+    unjudged=_array(_object(**dict.fromkeys(("model", "by", "slice", "metric", "reason"), _TEXT))),
+)
+REFUSED = _array(
     _object(
-        **dict.fromkeys(("topic", "time", "reason", "value"), _of("string")),
+        **dict.fromkeys(("source", "topic", "time", "reason", "text"), _of("string")),
+        column=_TEXT,
         **dict.fromkeys(("partition", "offset"), _of("integer")),
     )
 )
 MONITORS = _array(
-    _object(name=_of("string"), settings=_of("object"), clock=_TEXT, counts=_of("object"))
+    _object(
+        name=_of("string"),
+        settings=_object(
+            **dict.fromkeys(("metrics", "by"), _array(_of("string"))),
+            **dict.fromkeys(("timezone", "label_wait"), _TEXT),
+            every=_EDGE,
+            models=_array(_of("string")) | _of("array", "null"),
+            threshold=_of("number", "string", "null"),
+        ),
+        clock=_TEXT,
+        counts=_object(**dict.fromkeys(COUNTS, _of("integer"))),
+    )
 )
+_HEALTH = _object(
+    **dict.fromkeys(("status", "version"), _of("string")),
+    monitors=_by_name(
+        _object(
+            clock=_TEXT, problems=_by_name(_of("string")), lag=_by_name(_by_name(_of("integer")))
+        )
+    ),
+)
+HEALTH_REPLIES: dict[int | str, Schema] = {
+    200: _reply("Events can be stored", _HEALTH),
+    503: _reply("A store is failing", _HEALTH),
+}
 TEXT = _of("string")

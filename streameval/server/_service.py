@@ -29,7 +29,11 @@ class Service:
             opened.callback(self.readers.close)
             self._opened = opened.pop_all()
         monitors = {name: station.monitor for name, station in self.stations.items()}
-        collector = Collector(monitors, max_slices=settings.limits.prometheus_slices)
+        collector = Collector(
+            monitors,
+            max_exported_slices=settings.limits.max_exported_slices,
+            max_exported_rows=settings.limits.max_exported_rows,
+        )
         self.vitals.registry.register(collector)
         self.stopping = False
 

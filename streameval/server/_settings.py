@@ -5,7 +5,7 @@ import inspect
 import os
 import re
 import tomllib
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,8 @@ from streameval._time import DAY, duration_micros
 from streameval.alerts._settings import AlertSettings
 from streameval.monitor import Monitor
 from streameval.server._access import Access, is_loopback
-from streameval.server._sources import SOURCES, OpenSource
+from streameval.server._collector import MOST_ROWS, MOST_SLICES
+from streameval.server._sources import SOURCES, Source
 
 DEFAULT_FILE = Path("streameval.toml")
 DEFAULT_MONITOR = {
@@ -37,7 +38,8 @@ class Limits:
     max_body_rows: int = 50_000
     max_pending_bytes: int = 32 * 2**20
     max_streams: int = 100
-    prometheus_slices: int = 20
+    max_exported_slices: int = MOST_SLICES
+    max_exported_rows: int = MOST_ROWS
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class MonitorSettings:
     store: Path
     arguments: Mapping[str, Any]
     webhook: str | None = field(default=None, repr=False)
-    sources: Mapping[str, OpenSource] = field(default_factory=dict)
+    sources: Mapping[str, Callable[[Monitor], Source]] = field(default_factory=dict)
 
     def open(self) -> Monitor:
         if "metrics" not in self.arguments:
@@ -67,10 +69,11 @@ class Settings:
 
 
 _LIMITS = [limit.name for limit in fields(Limits)]
-_KEYS = [
+SERVICE_KEYS = [
     *("store", "host", "port", "allowed_hosts", "read_token_file", "write_token_file"),
     *("webhook", "idempotency_window", "monitors", *_LIMITS),
 ]
+MONITOR_KEYS = {*_ARGUMENTS, "webhook"}  # and a table for each of SOURCES
 
 
 def load_settings(
@@ -102,7 +105,7 @@ def parse_settings(
     environment: Mapping[str, str] = os.environ,
 ) -> Settings:
     """Paths count from `folder`. A host or port that is given wins over the table's."""
-    _refuse_unknown(table, _KEYS, _ARGUMENTS, "belongs under a [monitors.NAME] heading")
+    _refuse_unknown(table, SERVICE_KEYS, _ARGUMENTS, "belongs under a [monitors.NAME] heading")
     host = _typed(table, "host", str, "127.0.0.1") if host is None else host
     port = _typed(table, "port", int, 8080) if port is None else port
     if not 0 <= port <= 65_535:
@@ -120,7 +123,7 @@ def parse_settings(
 def _limits(table: Mapping[str, Any]) -> Limits:
     given = {name: _typed(table, name, int) for name in _LIMITS if name in table}
     for name, value in given.items():
-        if value < (least := int(name != "prometheus_slices")):
+        if value < (least := 0 if name.startswith("max_exported_") else 1):
             raise ValueError(f"{name} is at least {least}, not {value}.")
     limits = Limits(**given)
     if limits.max_pending_bytes < limits.max_body_bytes:
@@ -209,8 +212,10 @@ def _monitor(
         raise ValueError("a monitor is a table. Put its settings under a [monitors.NAME] heading.")
     if not _NAME.fullmatch(name):
         raise ValueError("a monitor's name is up to 64 letters, digits, '-' and '_'.")
-    known = {*_ARGUMENTS, *SOURCES, "webhook"}
-    _refuse_unknown(table, known, _KEYS, "belongs at the top of the file, before any heading")
+    known = {*MONITOR_KEYS, *SOURCES}
+    _refuse_unknown(
+        table, known, SERVICE_KEYS, "belongs at the top of the file, before any heading"
+    )
     if "store" in table:
         store = _path(folder, _typed(table, "store", str))
     else:
@@ -219,16 +224,22 @@ def _monitor(
     _typed(table, "alerts", bool)
     if arguments.get("max_bins") == "exact":
         arguments["max_bins"] = None
+    sources = {kind: _source(kind, _typed(table, kind, dict)) for kind in SOURCES if kind in table}
     if "metrics" in arguments:
-        Monitor(**arguments)  # with no store, so that a mistake leaves no file behind
+        trial = Monitor(**arguments)  # with no store, so that a mistake leaves no file behind
+        for make in sources.values():
+            make(trial)
     elif not store.exists() or arguments.keys() - {*_ALERT_DEFAULTS, "alerts"}:
         raise ValueError(
             'metrics is missing. Add metrics = ["roc_auc"] or the like, or name only a store that '
             "exists, to serve it with its own settings."
         )
-    sources = {key: SOURCES[key](_typed(table, key, dict)) for key in SOURCES if key in table}
     webhook = _webhook(_typed(table, "webhook", str, webhook))
     return MonitorSettings(name, store, arguments, webhook, sources)
+
+
+def _source(kind: str, table: Mapping[str, Any]) -> Callable[[Monitor], Source]:
+    return lambda monitor: SOURCES[kind](monitor, table)
 
 
 def _webhook(url: str | None) -> str | None:

@@ -6,50 +6,30 @@ from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
 from streameval.monitor import Monitor
+from streameval.sources._health import Health
 
 _SECONDS_TO_RESTART = 5.0
 _log = logging.getLogger("streameval.server")
 
 
-class Health(Protocol):
-    @property
-    def problem(self) -> str | None:
-        """One sentence with no secret in it, or None when all is well."""
-
-    @property
-    def lag(self) -> Mapping[str, int]:
-        """How many records are yet to be read, by topic."""
-
-    @property
-    def records(self) -> int: ...
-
-    @property
-    def bad_records(self) -> int: ...
-
-
 class Source(Protocol):
-    @property
-    def owns_clock(self) -> bool:
-        """Whether the source moves the monitor's clock, so that the service must not."""
+    """Making one checks its settings and connects to nothing: the service makes one on trial."""
 
     def run(self, stop: threading.Event) -> None:
-        """Feed the monitor until `stop` is set."""
+        """Feed the monitor until `stop` is set. Nothing else moves the monitor's clock."""
 
     def health(self) -> Health:
         """Called from other threads, and must not block."""
 
 
-OpenSource = Callable[[Monitor, str], Source]
+def _kafka(monitor: Monitor, table: Mapping[str, Any]) -> Source:
+    from streameval.sources.kafka._reader import Reader  # needs an extra of its own
+
+    return Reader(monitor, table)
 
 
-def _kafka(table: Mapping[str, Any]) -> OpenSource:
-    from streameval.sources.kafka._source import prepare  # needs an extra of its own
-
-    return prepare(table)
-
-
-# By the name of a table in a monitor's settings, the function that checks that table.
-SOURCES: dict[str, Callable[[Mapping[str, Any]], OpenSource]] = {"kafka": _kafka}
+# By the name of its table among a monitor's settings.
+SOURCES: dict[str, Callable[[Monitor, Mapping[str, Any]], Source]] = {"kafka": _kafka}
 
 
 class Supervised:

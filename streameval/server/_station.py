@@ -11,6 +11,7 @@ from streameval.server._answers import Answers
 from streameval.server._receipts import Receipts
 from streameval.server._settings import MonitorSettings, Settings
 from streameval.server._sources import Supervised
+from streameval.server._stored import claim_format
 from streameval.server._ticking import Ticker
 from streameval.server._webhook import Webhook
 from streameval.server._writer import Writer
@@ -43,14 +44,11 @@ class Station:
         self._threads: list[threading.Thread] = []
         self._problem: str | None = None
         try:
+            claim_format(monitor)
             self._receipts = Receipts(monitor, settings.idempotency_window)
             self.writer = Writer(monitor, self._receipts, settings.limits.max_body_rows, timed)
-            self.sources = [
-                Supervised(kind, open_source(monitor, own.name))
-                for kind, open_source in own.sources.items()
-            ]
-            self.ticks = not any(each.source.owns_clock for each in self.sources)
-            self.writer.moves_clock = self.ticks
+            self.sources = [Supervised(kind, make(monitor)) for kind, make in own.sources.items()]
+            self.ticks = self.writer.moves_clock = not self.sources
             self._ticker = Ticker(monitor)
             self.snapshot = self._observe(None)
             self.webhook: Webhook | None = None

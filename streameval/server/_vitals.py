@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _HELP = {
     "build_info": "Always 1; the label is the version.",
     "pending_bytes": "Bytes of request bodies that are arriving or waiting to be stored.",
-    "stream_readers": "Open connections for server-sent events.",
+    "open_streams": "Open connections for server-sent events.",
     "store_up": "1 unless the last use of the monitor's store failed.",
     "store_size_bytes": "The size of the monitor's store, with its write-ahead log.",
     "webhook_pending_alerts": "Alert changes that the webhook has yet to take.",
@@ -28,7 +28,7 @@ _HELP = {
     "source_up": "1 unless the source reports a problem.",
     "source_lag_records": "Records that the source has yet to read.",
     "source_records_total": "Records that the source has read.",
-    "source_bad_records_total": "Records that the source has refused.",
+    "source_refused_records_total": "Records that the source has refused.",
 }
 
 
@@ -68,7 +68,7 @@ class Vitals(BaseCollector):
         families, service = Families(_HELP), self._service
         families.add("build_info", {"version": __version__}, 1)
         families.add("pending_bytes", {}, service.budget.used)
-        families.add("stream_readers", {}, service.streams)
+        families.add("open_streams", {}, service.streams)
         for station in service.stations.values():
             _add_station(families, station)
         for family in (*families, *self._requests.collect(), *self.commits.collect()):
@@ -98,6 +98,6 @@ def _add_station(families: Families, station: Station) -> None:
         labels, health = own | {"source": each.name}, each.source.health()
         families.add("source_up", labels, each.problem is None)
         families.add("source_records_total", labels, health.records)
-        families.add("source_bad_records_total", labels, health.bad_records)
+        families.add("source_refused_records_total", labels, health.refused)
         for topic, lag in health.lag.items():
             families.add("source_lag_records", labels | {"topic": topic}, lag)

@@ -14,11 +14,11 @@ from streameval.monitor import Monitor
 from streameval.server._access import is_loopback
 from streameval.server._receipts import fingerprint
 from streameval.server._replies import JSON, encode
+from streameval.server._stored import DELIVERED
 
 FIRST_PAUSE = 1.0
 LONGEST_PAUSE = 300.0
 
-_CURSOR = "webhook.1", "delivered"  # the 1 is the version of this record
 _TIMEOUT = 10.0
 _REJECTIONS = (400, 413, 415, 422)  # about this message, rather than about the receiver
 _TRIES_IF_REJECTED = 5
@@ -44,13 +44,13 @@ class Webhook:
         )
         self.problem: str | None = None
         self.failures = self.abandoned = 0
-        self._delivered: int = monitor._records.get(*_CURSOR)
+        self._delivered: int = monitor._records.get(*DELIVERED)
         if self._delivered is None:  # a new webhook is not told the store's whole past
             self._mark(latest())
 
     @staticmethod
     def forget(monitor: Monitor) -> None:
-        monitor._records.delete(*_CURSOR)
+        monitor._records.delete(*DELIVERED)
 
     @property
     def pending(self) -> int:
@@ -74,7 +74,7 @@ class Webhook:
 
     def _mark(self, number: int) -> None:
         with self._monitor.transaction():
-            self._monitor._records.put(*_CURSOR, number)
+            self._monitor._records.put(*DELIVERED, number)
         self._delivered = number
 
     def _message(self, number: int, change: str, alert: dict[str, Any]) -> bytes:

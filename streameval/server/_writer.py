@@ -13,6 +13,7 @@ from streameval.server._batches import Batch, count
 from streameval.server._bodies import decode
 from streameval.server._receipts import Receipts, fingerprint
 from streameval.server._replies import Refused
+from streameval.server._stored import PROBE
 
 _GROUP_SECONDS = 0.03  # of gathering; readers wait for about as long while the group is stored
 _PROBE_BYTES = 2**20
@@ -62,9 +63,9 @@ class Writer:
     def probe(self) -> None:
         """See whether a failed store works again: while it is unhealthy, no traffic may come."""
         with self._monitor.transaction():
-            self._monitor._records.put("probe.1", "filler", "." * _PROBE_BYTES)
+            self._monitor._records.put(*PROBE, "." * _PROBE_BYTES)
         with self._monitor.transaction():
-            self._monitor._records.delete("probe.1", "filler")
+            self._monitor._records.delete(*PROBE)
         self.problem = None
 
     def run(self) -> None:

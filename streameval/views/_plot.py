@@ -25,13 +25,11 @@ from streameval.windows._window import Window
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
-__all__ = ["plot"]
-
 _ROW_HEIGHT = 190
 _GAP = 56
 
 
-def plot(x: Any, kind: str | None = None, *, label: Any = None) -> Figure:
+def plot(x: Any, *, kind: str | None = None, label: Any = None) -> Figure:
     """A plotly figure of a monitor, a metric, a bundle, a window, or a ROC or PR curve.
 
     `kind` is "roc", "log_roc", "pr", "calibration" or "scores" for a ranking metric, "confusion"

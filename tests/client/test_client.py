@@ -174,9 +174,9 @@ def test_a_binary_monitor_takes_rivers_dict_of_scores(tmp_path, no, yes, setting
 def test_late_events_and_misspelt_slices_are_logged(served, caplog):
     with Client(served.url, "fraud") as client:
         client.update(1, 0.9, t=START + 10 * 86_400, by={"country": "DE"})
-        assert client.flush(60) and not caplog.text
+        assert client.flush(timeout=60) and not caplog.text
         client.update(1, 0.9, t=START, by={"contry": "DE"})
-        assert client.flush(60)
+        assert client.flush(timeout=60)
     assert "1 events came too late" in caplog.text
     assert "does not read ['contry']" in caplog.text
 
@@ -193,9 +193,9 @@ def test_an_outage_fills_the_buffer_and_the_rest_is_dropped_and_counted(failure,
         for number in range(1, 26):
             client.update(number, 0.0)
         assert client.counts() == counted(dropped=15, buffered=11)
-        assert not client.flush(0.02)
+        assert not client.flush(timeout=0.02)
         service.status = 200
-        assert client.flush(60)
+        assert client.flush(timeout=60)
     assert [row["label"] for row in service.rows] == list(range(11))
     assert client.counts() == counted(sent=11, dropped=15)
     assert "held back" in caplog.text
@@ -209,7 +209,7 @@ def test_a_service_that_hangs_blocks_no_call_and_no_close():
         client.update(1, 0.5)
         reached.wait()
         client.update(1, 0.5)
-        client.close(0.01)
+        client.close(timeout=0.01)
         client.update(1, 0.5)
         assert client.counts() == counted(dropped=3)
         release.set()
@@ -261,7 +261,7 @@ def report(who, times):
         client.update(1, 0.5, by={"country": who})
 
 report("parent", 1)
-client.flush(60)
+client.flush(timeout=60)
 report("parent", 2)
 if (child := os.fork()) == 0:
     report("fork", 5)

@@ -203,7 +203,7 @@ def test_the_labels_of_one_batch_do_not_make_the_next_late(spark, tmp_path):
     log.loc[log["timestamp"].idxmin(), "label_time"] = T0 + 100 * HOUR
     for name, part in log.groupby(log["timestamp"] >= T0 + 2 * HOUR):
         frame = spark.createDataFrame(table(part))
-        Evaluation(frame, METRICS, **SETTINGS, label_wait="1h").write(store, str(name))
+        Evaluation(frame, METRICS, **SETTINGS, label_wait="1h").write(store, batch=str(name))
     with Monitor.open(store, read_only=True) as stored:
         assert (stored.counts()["complete"], stored.counts()["late"]) == (399, 1)
 

@@ -221,7 +221,7 @@ def test_old_keys_are_forgotten(tmp_path, monkeypatch):
     with serving('idempotency_window = "50ms"' + FRAUD, tmp_path) as served:
         served.post("fraud", events(1), "a")
         records = served.service.stations["fraud"].monitor._records
-        eventually(lambda: not records.items("receipts.1") + records.items("receipts_by_age.1"))
+        eventually(lambda: not records.items("receipts") + records.items("receipts_by_age"))
         served.post("fraud", events(1), "a")
         assert served.counts()["complete"] == 2
 

@@ -4,6 +4,9 @@ import gzip
 import json
 from pathlib import Path
 
+import pytest
+
+from streameval.monitor import Monitor, StoreError
 from streameval.server import _station as station
 from tests.server.running import FRAUD, START, events, eventually, mock_server, serving
 
@@ -55,3 +58,11 @@ def test_the_webhook_goes_on_from_its_stored_place(tmp_path):
     ):
         eventually(lambda: heard)
     assert [(each["sequence"], each["change"]) for each in heard] == [(2, "resolved")]
+
+
+def test_records_of_a_later_release_stop_the_start(tmp_path):
+    with Monitor.open(restored(tmp_path) / "streameval.fraud.db") as monitor, monitor.transaction():
+        assert monitor._records.get("service", "format") == 1
+        monitor._records.put("service", "format", 2)
+    with pytest.raises(StoreError, match="Upgrade"), serving(LIMITED, tmp_path):
+        pass

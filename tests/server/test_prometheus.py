@@ -65,11 +65,11 @@ def test_the_largest_slices_are_exported_and_the_rest_counted():
     monitor = se.Monitor(["roc_auc", "f1"], threshold=0.5, every="1h", by=["shop"])
     for shop in range(1, 31):
         monitor.update_many([row | {"shop": shop} for row in events(shop)])
-    registry = registry_of({"m": monitor}, max_slices=3)
+    registry = registry_of({"m": monitor}, max_exported_slices=3)
     values = samples(registry, "metric_value")
     assert {sample.labels.get("slice") for sample in values} == {None, "28", "29", "30"}
     assert samples(registry, "omitted_slices")[0].value == 27
-    registry = registry_of({"m": monitor}, max_slices=3, max_rows=2)
+    registry = registry_of({"m": monitor}, max_exported_slices=3, max_exported_rows=2)
     assert [sample.labels.get("by") for sample in samples(registry, "metric_value")] == [None] * 2
     assert samples(registry, "omitted_rows")[0].value == 6
 

@@ -6,9 +6,9 @@ import threading
 
 from streameval.monitor import Monitor
 from streameval.sources.kafka import KafkaSource
-from streameval.sources.kafka import _source as source
+from streameval.sources.kafka import _reader as reader
 
 if __name__ == "__main__":
-    source.BATCH_RECORDS, source.SURVEY_SECONDS = 200, 0.05
+    reader.BATCH_RECORDS, reader.SURVEY_SECONDS = 200, 0.05
     with Monitor.open(sys.argv[1]) as monitor:
         KafkaSource(monitor, **json.loads(sys.argv[2])).run(threading.Event())

@@ -11,8 +11,9 @@ from confluent_kafka import Consumer, TopicPartition
 
 from streameval.monitor import Monitor, StoreError
 from streameval.monitor._store import Store
-from streameval.sources.kafka import KafkaSource, refused_records
-from streameval.sources.kafka import _source as source
+from streameval.sources._health import Health
+from streameval.sources.kafka import _reader as source
+from streameval.sources.kafka import refused_records
 from tests.cli.running import run
 from tests.monitor.logs import HOUR, METRICS, SETTINGS, T0, check_rows, make_log, without_status
 from tests.sources.kafka_cluster import PARTITIONS, Cluster, running, wait_until
@@ -34,7 +35,7 @@ def quick(monkeypatch):
 
 def reading(kafka, monitor, topic, client=(), **settings):
     client = kafka.client | {"fetch.wait.max.ms": 20} | dict(client)
-    return running(KafkaSource(monitor, predictions=[topic], client=client, **settings))
+    return running(source.Reader(monitor, {"topics": [topic], "client": client} | settings))
 
 
 def read(kafka, monitor, topic, records, **settings):
@@ -60,7 +61,7 @@ def test_kills_in_mid_stream_end_in_the_rows_of_the_file(kafka, tmp_path):
     records = whole.to_dict("records") + split.drop(columns="label").to_dict("records")
     kafka.send(scores, sorted(records, key=lambda record: record["timestamp"]))
     kafka.send(labels, split[["id", "label", "timestamp"]].to_dict("records"))
-    settings = {"predictions": scores, "labels": labels, "client": kafka.client}
+    settings = {"topics": scores, "label_topics": labels, "client": kafka.client}
     command = [sys.executable, "-m", "tests.sources.kafka_reader", store, json.dumps(settings)]
     Monitor(METRICS, **SETTINGS, label_wait="10m", store=store).close()
 
@@ -80,7 +81,7 @@ def test_kills_in_mid_stream_end_in_the_rows_of_the_file(kafka, tmp_path):
     assert progress[-1] < total
 
     with Monitor.open(store) as monitor:
-        read(kafka, monitor, scores, total - progress[-1], labels=[labels])
+        read(kafka, monitor, scores, total - progress[-1], label_topics=[labels])
         rows, counts = monitor.rows(), monitor.counts()
     flags = f"--metrics {','.join(METRICS)} --every 1h --by country --threshold 0.5 --format json"
     from_file = run("report", tmp_path / "log.csv", *flags.split()).rows
@@ -99,7 +100,7 @@ def test_a_failed_commit_is_read_again(kafka, tmp_path, monkeypatch):
                 raise StoreError("the disk is full")
             commit(store)
 
-        reader = KafkaSource(monitor, predictions=topic, client=kafka.client)
+        reader = source.Reader(monitor, {"topics": topic, "client": kafka.client})
         with monkeypatch.context() as patch, pytest.raises(StoreError, match="full"):
             patch.setattr(Store, "commit", full_disk)
             reader.run(threading.Event())
@@ -146,7 +147,7 @@ def test_the_slowest_partition_sets_the_clock(kafka):
         assert clock(monitor) == T0 + HOUR / 2
         kafka.send(topic, [event(0.6), event(3)], partition=0)
         wait_until(lambda: clock(monitor) == T0 + 3 * HOUR)
-        wait_until(lambda: reader.health() == (None, {topic: 0}, 6, 0))
+        wait_until(lambda: reader.health() == Health(None, {topic: 0}, 6, 0))
     statuses = [(row["n"], row["status"]) for row in monitor.rows()]
     assert statuses == [(2, "final"), (1, "provisional"), (3, "provisional")]
 
@@ -176,7 +177,7 @@ def test_bad_records_are_counted_and_kept_aside(kafka, tmp_path):
     ]
     kafka.send(topic, [event(), *(record for record, _ in bad), event(label=0)], partition=1)
     with Monitor("roc_auc", every="1h", store=tmp_path / "m.db") as monitor:
-        assert read(kafka, monitor, topic, 12).bad_records == 10
+        assert read(kafka, monitor, topic, 12).refused == 10
     with Monitor.open(tmp_path / "m.db", read_only=True) as monitor:
         assert (monitor.counts()["refused"], monitor.rows()[0]["n"]) == (10, 2)
         assert monitor.position(f"kafka:{topic}:1")["time"] == T0 * 10**6
@@ -184,7 +185,7 @@ def test_bad_records_are_counted_and_kept_aside(kafka, tmp_path):
     assert [(each["partition"], each["offset"]) for each in kept] == [(1, n) for n in range(1, 11)]
     for record, (_, reason) in zip(kept, bad, strict=True):
         assert reason in record["reason"]
-    assert kept[0]["value"] == "{" and len(kept[3]["value"]) == 2_000
+    assert kept[0]["text"] == "{" and len(kept[3]["text"]) == 2_000
 
 
 def test_only_the_last_bad_records_are_kept(kafka, monkeypatch):
@@ -202,7 +203,7 @@ def test_renamed_fields_kafkas_time_and_labels_that_echo_the_score(kafka):
     kafka.send(scores, [{"txn": 7, "model": {"p": 0.75}}], timestamp=(T0 + HOUR) * 1_000)
     kafka.send(labels, [{"txn": 7, "fraud": True, "model": {"p": 0.75}}], timestamp=T0 * 1_000)
     columns = {"id": "txn", "score": "model.p", "label": "fraud"}
-    read(kafka, monitor, scores, 2, labels=labels, columns=columns)
+    read(kafka, monitor, scores, 2, label_topics=labels, columns=columns)
     [row] = monitor.rows()
     assert (row["start"], row["value"]) == ("2023-11-14T01:00:00Z", 0.0625)
     assert (row["n"], row["n_unlabelled"]) == (1, 0)
@@ -212,7 +213,7 @@ def test_class_scores(kafka):
     topic, monitor = kafka.topic(), Monitor(["accuracy", "log_loss"])
     kafka.send(topic, [{"label": "a", "p_a": p, "p_b": 1 - p} for p in (0.8, 0.9, 0.7, 0.1)])
     kafka.send(topic, [{"label": "a", "p_\ud800": 1.0}])
-    assert read(kafka, monitor, topic, 5).bad_records == 1
+    assert read(kafka, monitor, topic, 5).refused == 1
     assert monitor.rows(metric="accuracy")[0]["value"] == 0.75
 
 
@@ -229,7 +230,7 @@ def test_an_outage_shows_holds_the_clock_and_is_waited_out(kafka):
             time.sleep(0.5)
             assert monitor.clock == stopped
         kafka.send(topic, [event()] * 4)
-        wait_until(lambda: reader.health() == (None, {topic: 0}, 8, 0))
+        wait_until(lambda: reader.health() == Health(None, {topic: 0}, 8, 0))
     assert monitor.counts()["predictions"] == 8
 
 
@@ -238,7 +239,7 @@ def test_a_missing_topic_is_named_and_waited_for(kafka):
     with reading(kafka, monitor, topic) as reader:
         wait_until(lambda: topic in (reader.health().problem or ""))
         kafka.send(kafka.topic(topic), [event()])
-        wait_until(lambda: reader.health() == (None, {topic: 0}, 1, 0))
+        wait_until(lambda: reader.health() == Health(None, {topic: 0}, 1, 0))
 
 
 def test_lag_is_what_is_still_to_read(kafka, monkeypatch):

@@ -17,11 +17,10 @@ CLIENT = {"bootstrap.servers": "never-contacted.invalid:9092"}  # only `run` con
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"prediction": "a"}, "Did you mean 'predictions'"),
-        ({"predictions": []}, "needs a topic"),
-        ({"predictions": "^scores.*"}, "patterns"),
-        ({"labels": "scores"}, "both"),
-        ({"labels": "labels"}, "label_wait"),
+        ({"topics": []}, "needs a topic"),
+        ({"topics": "^scores.*"}, "patterns"),
+        ({"label_topics": "scores"}, "both"),
+        ({"label_topics": "labels"}, "label_wait"),
         ({"shard": "0/2"}, "2/4"),
         ({"idle": "soon"}, "'soon'"),
         ({"columns": {"scroe": "p"}}, "'scroe'"),
@@ -34,13 +33,13 @@ CLIENT = {"bootstrap.servers": "never-contacted.invalid:9092"}  # only `run` con
 )
 def test_a_bad_setting_is_named(settings, message):
     with pytest.raises(ValueError, match=message):
-        KafkaSource(Monitor("roc_auc"), **{"predictions": "scores", "client": CLIENT} | settings)
+        KafkaSource(Monitor("roc_auc"), **{"topics": "scores", "client": CLIENT} | settings)
 
 
 def test_sasl_and_tls_settings_reach_the_client(monkeypatch, tmp_path):
     monkeypatch.setenv("TEST_KAFKA_PASSWORD", "made-up")
     table = tomllib.loads("""
-        predictions = ["scores"]
+        topics = ["scores"]
         client_env = { "sasl.password" = "TEST_KAFKA_PASSWORD" }
         [client]
         bootstrap.servers = ["a.invalid:9093", "b.invalid:9093"]
@@ -61,9 +60,9 @@ def test_sasl_and_tls_settings_reach_the_client(monkeypatch, tmp_path):
 
 def test_a_store_keeps_to_its_shard():
     monitor = Monitor("roc_auc")
-    KafkaSource(monitor, predictions="scores", client=CLIENT, shard="1/2")
+    KafkaSource(monitor, topics="scores", client=CLIENT, shard="1/2")
     with pytest.raises(ValueError, match="has read shard 1/2"):
-        KafkaSource(monitor, predictions="scores", client=CLIENT)
+        KafkaSource(monitor, topics="scores", client=CLIENT)
 
 
 def test_a_missing_extra_gives_the_command():

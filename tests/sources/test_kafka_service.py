@@ -14,7 +14,7 @@ def kafka():
 def settings(topic, address):
     return f"""{FRAUD}
         [monitors.fraud.kafka]
-        predictions = ["{topic}"]
+        topics = ["{topic}"]
         client = {{ "bootstrap.servers" = "{address}" }}
     """
 
@@ -26,13 +26,13 @@ def test_the_service_reads_a_topic_and_shows_its_health(kafka, tmp_path):
     with serving(settings(topic, kafka.address), tmp_path) as service:
         eventually(lambda: f"source_records_total{own}}} 101" in service.get("/metrics").text)
         text = service.get("/metrics").text
-        assert f"source_bad_records_total{own}}} 1" in text
+        assert f"source_refused_records_total{own}}} 1" in text
         assert f'source_lag_records{own},topic="{topic}"}} 0' in text
         # On a busy machine, one look at the brokers can time out.
         eventually(lambda: f"source_up{own}}} 1" in service.get("/metrics").text)
         eventually(lambda: service.get("/healthz").json()["status"] == "ok")
         [refused] = service.read("refused")
-        assert (refused["topic"], refused["value"]) == (topic, "{")
+        assert (refused["topic"], refused["text"]) == (topic, "{")
         # Only the partitions move the clock.
         assert service.post("fraud", events(1, hour=5)).status_code == 200
         monitor = service.service.stations["fraud"].monitor
@@ -48,6 +48,6 @@ def test_the_service_reads_a_topic_and_shows_its_health(kafka, tmp_path):
 
 
 def test_a_misspelt_setting_stops_the_start(tmp_path):
-    toml = settings("scores", "unused.invalid:9092") + "lables = []"
-    with pytest.raises(ValueError, match="Did you mean 'labels'"), serving(toml, tmp_path):
+    toml = settings("scores", "unused.invalid:9092") + "label_topic = []"
+    with pytest.raises(ValueError, match="Did you mean 'label_topics'"), serving(toml, tmp_path):
         pass

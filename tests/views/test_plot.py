@@ -28,7 +28,7 @@ def test_a_ranking_metric_its_curve_a_bundle_and_a_window_draw_roc():
         updated(se.Rolling(se.ROCAUC(), 500)),
     ):
         assert area(se.plot(x).data[-1]) == pytest.approx(sk.roc_auc_score(*PAIR))
-    assert se.plot(auc, "log_roc").layout.xaxis.type == "log"
+    assert se.plot(auc, kind="log_roc").layout.xaxis.type == "log"
 
 
 def test_the_steps_of_the_pr_curve_add_up_to_average_precision():
@@ -46,7 +46,7 @@ def test_calibration_has_the_metrics_own_bins():
 
 
 def test_scores_and_errors_are_drawn():
-    negatives, positives = se.plot(updated(se.ROCAUC()), "scores").data
+    negatives, positives = se.plot(updated(se.ROCAUC()), kind="scores").data
     for side, trace in enumerate((negatives, positives)):
         mean = LOG["score"][LOG["label"] == side].mean()
         assert np.dot(trace.x, trace.y) == pytest.approx(mean, abs=0.01)
@@ -83,16 +83,16 @@ def test_a_monitor_stacks_its_charts():
 
 
 @pytest.mark.parametrize(
-    ("arguments", "error", "words"),
+    ("x", "kind", "error", "words"),
     [
-        ((se.MAE(),), TypeError, "mae has no curve"),
-        (([1, 2],), TypeError, "a list has no curve"),
-        ((se.ROCAUC(),), ValueError, "no events"),
-        ((se.F1(), "roc"), ValueError, "Choose among 'confusion'"),
-        ((updated(se.ROCAUC(), [0, 1], [-2, 3]), "calibration"), ValueError, "not all in"),
-        ((se.Monitor(["mae"]),), ValueError, "every="),
+        (se.MAE(), None, TypeError, "mae has no curve"),
+        ([1, 2], None, TypeError, "a list has no curve"),
+        (se.ROCAUC(), None, ValueError, "no events"),
+        (se.F1(), "roc", ValueError, "Choose among 'confusion'"),
+        (updated(se.ROCAUC(), [0, 1], [-2, 3]), "calibration", ValueError, "not all in"),
+        (se.Monitor(["mae"]), None, ValueError, "every="),
     ],
 )
-def test_what_cannot_be_drawn_is_named(arguments, error, words):
+def test_what_cannot_be_drawn_is_named(x, kind, error, words):
     with pytest.raises(error, match=words):
-        se.plot(*arguments)
+        se.plot(x, kind=kind)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import inspect
 import os
+from functools import partial
 from typing import Any
 
 from pyspark.sql import DataFrame
@@ -17,24 +17,40 @@ from streameval.integrations.spark._labels import pair_batches, pair_streams
 from streameval.integrations.spark._states import merged_states, partial_states, rows_of
 from streameval.integrations.spark._streaming import closed_joined_states, closed_states, watermarks
 from streameval.monitor._partials import Plan
-from streameval.monitor._settings import Settings
 from streameval.monitor._store import StorePath
 
 _STREAM = "spark-stream"
 
 
-def evaluate(df: DataFrame, metrics: Any, **settings: Any) -> DataFrame:
+def evaluate(
+    df: DataFrame,
+    metrics: Any,
+    *,
+    every: Any = None,
+    by: Any = (),
+    models: Any = None,
+    threshold: Any = None,
+    pos_label: Any = None,
+    classes: Any = None,
+    max_bins: int | None = 4096,
+    timezone: Any = None,
+    label_wait: Any = None,
+    missing_label: str = "unknown",
+    labels: DataFrame | None = None,
+    delay: Any = None,
+    on_error: str = "stop",
+) -> DataFrame:
     """A monitor's rows, as a batch or streaming DataFrame. The arguments are Evaluation's."""
-    return Evaluation(df, metrics, **settings).rows()
+    return Evaluation(**locals()).rows()
 
 
 class Evaluation:
     """Metrics over a DataFrame that has the columns of a log. Making one starts no job.
 
-    `settings` are Monitor's: `every`, `by`, `models`, `threshold`, `label_wait` and so on, with
-    `classes` in place of its `labels`. Here `labels` is a DataFrame of `id`, `label` and perhaps
-    `label_time`. Where both are streams, `delay` is how far out of order they may be (by default
-    `label_wait`). A bad row fails the job; with `on_error="skip"` it is counted as refused.
+    The settings from `every` to `retain` are Monitor's, with `classes` in place of its `labels`.
+    Here `labels` is a DataFrame of `id`, `label` and perhaps `label_time`. Where both are streams,
+    `delay` is how far out of order they may be (by default `label_wait`). A bad row fails the job;
+    with `on_error="skip"` it is counted as refused.
     """
 
     def __init__(
@@ -42,14 +58,41 @@ class Evaluation:
         df: DataFrame,
         metrics: Any,
         *,
-        labels: DataFrame | None = None,
+        every: Any = None,
+        by: Any = (),
+        models: Any = None,
+        threshold: Any = None,
+        pos_label: Any = None,
         classes: Any = None,
+        max_bins: int | None = 4096,
+        timezone: Any = None,
+        label_wait: Any = None,
+        missing_label: str = "unknown",
+        max_slices: int = 1000,
+        retain: Any = None,
+        labels: DataFrame | None = None,
         delay: Any = None,
         on_error: str = "stop",
-        **settings: Any,
     ) -> None:
-        _check_arguments(labels, on_error, settings)
-        self._plan = self._splitter = Plan(metrics, labels=classes, **settings)
+        if on_error not in ("stop", "skip"):
+            raise ValueError(f"on_error is 'stop' or 'skip', not {on_error!r}.")
+        if isinstance(labels, list | tuple):
+            raise TypeError("here labels= is a DataFrame. Name the classes with classes=.")
+        plan = partial(
+            Plan,
+            metrics,
+            every=every,
+            by=by,
+            models=models,
+            threshold=threshold,
+            pos_label=pos_label,
+            labels=classes,
+            max_bins=max_bins,
+            timezone=timezone,
+            missing_label=missing_label,
+            max_slices=max_slices,
+        )
+        self._plan = self._splitter = plan(label_wait=label_wait, retain=retain)
         self._on_error = on_error
         self._events = event_columns(df, self._plan, joined=labels is not None)
         self._is_stream = df.isStreaming
@@ -75,8 +118,7 @@ class Evaluation:
             return
         self._events = pair_batches(self._events, known)
         if wait is None:
-            for_ever = settings | {"label_wait": format_duration(LONGEST), "retain": None}
-            self._splitter = Plan(metrics, labels=classes, **for_ever)
+            self._splitter = plan(label_wait=format_duration(LONGEST))
 
     def rows(self, *, provisional: bool = False) -> DataFrame:
         """A stream gives each row once, when its bucket is final: write it in append mode.
@@ -105,23 +147,24 @@ class Evaluation:
         tallies = partials.where(F.col("model").isNull())
         return stores.counts_in(merged_states(tallies, self._plan).collect())
 
-    def write(self, store: StorePath, name: str = "default") -> dict[str, int]:
+    def write(self, store: StorePath, *, batch: str = "default") -> dict[str, int]:
         """Add the states to a store on the driver, all or none, and give the counts.
 
-        A store takes each `name` once, so that a job that is run again cannot count twice.
+        A store takes each `batch` once, so that a job that is run again cannot count twice.
         """
         self._require_batch("write", "Use write_stream.")
-        source = f"spark:{name}"
+        source = f"spark:{batch}"
         mark = stores.read_mark(store, self._plan, source)
         if mark.position is not None:
             raise ValueError(
-                f"store {os.fspath(store)} already has the batch {name!r}. If these are other "
-                "events, give them a name= of their own, such as their date."
+                f"store {os.fspath(store)} already has the batch {batch!r}. If these are other "
+                "events, give them a batch= of their own, such as their date."
             )
         states = self._merged(self._events, mark.horizon)
+        position = {"format": stores.FORMAT_VERSION}
         # A batch's labels are ahead of the next batch's predictions, which they would make late.
         timed = "label_time" not in self._events.columns
-        return stores.add_states(store, self._plan, states, {source: {"format": 1}}, timed=timed)
+        return stores.add_states(store, self._plan, states, {source: position}, timed=timed)
 
     def write_stream(self, store: StorePath) -> DataStreamWriter:
         """A writer that adds each micro-batch to a store, once. Give it a checkpointLocation."""
@@ -168,13 +211,3 @@ class Evaluation:
     def _require_batch(self, method: str, remedy: str) -> None:
         if self._is_stream:
             raise ValueError(f"{method} is for batches, and this is a stream. {remedy}")
-
-
-def _check_arguments(labels: object, on_error: str, settings: dict[str, Any]) -> None:
-    if on_error not in ("stop", "skip"):
-        raise ValueError(f"on_error is 'stop' or 'skip', not {on_error!r}.")
-    if isinstance(labels, list | tuple):
-        raise TypeError("here labels= is a DataFrame of labels. Name the classes with classes=.")
-    known = [name for name in inspect.signature(Settings.parse).parameters if name != "metrics"]
-    if unknown := settings.keys() - set(known):
-        raise TypeError(f"{min(unknown)!r} is not a setting here. There are: {', '.join(known)}.")

@@ -15,6 +15,8 @@ from streameval.monitor._engine import COUNTS
 from streameval.monitor._partials import Plan
 from streameval.monitor._store import Store, StorePath
 
+FORMAT_VERSION = 1  # of the positions in the store
+
 
 class Mark(NamedTuple):
     position: Any  # what the store has under a source's name
@@ -26,8 +28,13 @@ def read_mark(path: StorePath, plan: Plan, source: str) -> Mark:
     if "://" in os.fspath(path):
         raise ValueError(f"{os.fspath(path)} is not on the driver's disk, where a store must be.")
     with Monitor._on(Store(path), plan.settings) as monitor:
-        closes = plan.settings.label_wait is not None
-        return Mark(monitor.position(source), monitor._history.final_until if closes else None)
+        closes, position = plan.settings.label_wait is not None, monitor.position(source)
+        if position is not None and position["format"] != FORMAT_VERSION:
+            raise ValueError(
+                f"the stored position of {source} has format {position['format']}, and this "
+                f"streameval reads {FORMAT_VERSION}. Upgrade streameval."
+            )
+        return Mark(position, monitor._history.final_until if closes else None)
 
 
 def counts_in(tallies: list[Any]) -> dict[str, int]:
@@ -55,7 +62,7 @@ def stream_position(frame: DataFrame, batch: int) -> dict[str, Any]:
     """The query's id is kept in its checkpoint, so it tells a restart from a fresh start."""
     context = getattr(frame.sparkSession, "_sc", None)  # Spark Connect has none
     query = None if context is None else context.getLocalProperty("sql.streaming.queryId")
-    return {"format": 1, "query": query, "batch": batch}
+    return {"format": FORMAT_VERSION, "query": query, "batch": batch}
 
 
 def is_repeat(path: StorePath, stored: Any, position: dict[str, Any]) -> bool:

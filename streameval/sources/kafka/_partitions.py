@@ -8,7 +8,7 @@ from typing import Any
 
 from streameval._time import SECOND
 
-_FORMAT = 1
+FORMAT_VERSION = 1
 
 
 @dataclass
@@ -33,7 +33,7 @@ class Partition:
 
     def position(self) -> dict[str, Any]:
         return {
-            "format": _FORMAT,
+            "format": FORMAT_VERSION,
             "offset": self.offset,
             "time": self.time,
             "heard": self.heard,
@@ -41,10 +41,10 @@ class Partition:
         }
 
     def restore(self, position: dict[str, Any]) -> None:
-        if position["format"] != _FORMAT:
+        if position["format"] != FORMAT_VERSION:
             raise ValueError(
                 f"the stored position of {self} has format {position['format']}, and this "
-                f"streameval reads {_FORMAT}. Upgrade streameval."
+                f"streameval reads {FORMAT_VERSION}. Upgrade streameval."
             )
         self.offset, self.time = position["offset"], position["time"]
         self.heard, self.overrun = position["heard"], position["overrun"]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,29 +11,19 @@ import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streameval._time import MISSING, format_time, now_micros
-from streameval.sources._columns import Column, Conventions
-from streameval.sources._errors import Refusal, listed
-from streameval.sources._feed import feed_table
-from streameval.sources._layout import columns_for, monitor_columns
-from streameval.sources._records import convert_records
-from streameval.sources._times import TIME_TYPE
+from streameval._time import MISSING, now_micros
+from streameval.sources._errors import listed
+from streameval.sources._layout import columns_for
+from streameval.sources._objects import Objects, TooWide
+from streameval.sources._refused import MOST_KEPT, keep_refused
 
 if TYPE_CHECKING:
     from streameval.monitor import Monitor
 
-MOST_KEPT = 1_000
-_LONGEST_KEPT = 2_000
-_SPACE = "kafka_refused"
+# A label that echoes its score must not pass for a second, complete event.
 _OF_LABELS = ("id", "label", "label_time", "timestamp")
 
 _decode = json.JSONDecoder().raw_decode
-
-
-def refused_records(monitor: Monitor) -> list[dict[str, Any]]:
-    """The last 1,000 bad records, oldest first: topic, partition, offset, time, reason, value."""
-    with monitor._reading():
-        return [record for _, record in monitor._records.items(_SPACE)]
 
 
 def check_columns(monitor: Monitor, renamed: Mapping[str, str]) -> None:
@@ -46,25 +35,35 @@ def check_columns(monitor: Monitor, renamed: Mapping[str, str]) -> None:
 
 def feed_records(
     monitor: Monitor, messages: Sequence[Any], renamed: Mapping[str, str], *, only_labels: bool
-) -> tuple[npt.NDArray[np.int64], int]:
-    """Gives each record's time (MISSING if bad) and how many are bad. Needs a transaction."""
+) -> npt.NDArray[np.int64]:
+    """Gives each record's time, or MISSING if it is refused. Needs a transaction."""
     records, unreadable = _parse([message.value() for message in messages])
-    columns = _columns(monitor, records, renamed, only_labels)
-    converted = convert_records(records, columns, Conventions(monitor._settings.timezone))
-    table = _with_times(converted.table, messages, converted.rows)
-    reasons = {refusal.row: str(refusal) for refusal in converted.refusals} | unreadable
-    monitor._refuse(len(reasons))
-    reasons |= {int(converted.rows[bad.row]): str(bad) for bad in _feed(monitor, table, columns)}
+    only = _OF_LABELS if only_labels else None
+    try:
+        objects = Objects(monitor, records, unreadable, renamed=renamed, only=only)
+    except TooWide:
+        halves = messages[: len(messages) // 2], messages[len(messages) // 2 :]
+        return np.concatenate(
+            [feed_records(monitor, half, renamed, only_labels=only_labels) for half in halves]
+        )
+    if objects.table["timestamp"].null_count:
+        objects.fill_times(_kafka_times(messages)[objects.rows])
+    table = objects.table
+    monitor._refuse(len(objects.refusals))
+    refused = objects.all_refusals(
+        monitor.update_many(table, on_error="skip") if len(table) else []
+    )
+    if refused:
+        last = [(messages[each.row], each) for each in refused[-MOST_KEPT:]]
+        keep_refused(monitor, "kafka", ((_place(m), why, m.value() or b"") for m, why in last))
 
     time = table["timestamp"]
-    if only_labels:
+    if only_labels and "label_time" in table.column_names:
         time = pc.coalesce(table["label_time"], time)
     times = np.full(len(messages), MISSING, dtype=np.int64)
-    times[converted.rows] = time.cast(pa.int64()).to_numpy()
-    times[list(reasons)] = MISSING
-    if reasons:
-        _keep_aside(monitor, messages, reasons)
-    return times, len(reasons)
+    times[objects.rows] = time.cast(pa.int64()).to_numpy()
+    times[[each.row for each in refused]] = MISSING
+    return times
 
 
 def _parse(values: Sequence[bytes | None]) -> tuple[list[object], dict[int, str]]:
@@ -93,56 +92,12 @@ def _why_unreadable(value: bytes | None) -> str:
     return f"the value is not valid JSON. {remedy}"
 
 
-def _columns(
-    monitor: Monitor, records: Sequence[object], renamed: Mapping[str, str], only_labels: bool
-) -> list[Column]:
-    names = set(renamed).union(*(record for record in records if isinstance(record, dict)))
-    return [
-        replace(
-            column, source=renamed.get(column.name) or renamed.get(column.wanted, column.source)
-        )
-        for column in monitor_columns(monitor, sorted(filter(_is_unicode, names)))
-        # A label that echoes its score must not pass for a second, complete event.
-        if not only_labels or column.name in _OF_LABELS
-    ]
-
-
-def _is_unicode(name: str) -> bool:
-    """JSON can spell half a surrogate pair, which no column can be called."""
-    return name.encode(errors="replace").decode() == name
-
-
-def _with_times(table: pa.Table, messages: Sequence[Any], rows: npt.NDArray[np.intp]) -> pa.Table:
-    """A record with no time of its own has Kafka's, which is the same whenever it is read."""
-    if not table["timestamp"].null_count:
-        return table
-    millis = np.array([messages[row].timestamp()[1] for row in rows.tolist()], dtype=np.float64)
+def _kafka_times(messages: Sequence[Any]) -> npt.NDArray[np.int64]:
+    """Unlike the time of arrival, these are the same whenever a record is read."""
+    millis = np.array([message.timestamp()[1] for message in messages], dtype=np.float64)
     now = now_micros()
-    micros = np.where(millis > 0, np.minimum(millis * 1_000, now), now).astype(np.int64)
-    filled = pc.coalesce(table["timestamp"], pa.array(micros, TIME_TYPE))
-    return table.set_column(table.schema.get_field_index("timestamp"), "timestamp", filled)
+    return np.where(millis > 0, np.minimum(millis * 1_000, now), now).astype(np.int64)
 
 
-def _feed(monitor: Monitor, table: pa.Table, columns: Sequence[Column]) -> list[Refusal]:
-    sources: dict[str | None, str] = {column.name: column.wanted for column in columns}
-    refused = feed_table(monitor, table) if len(table) else []
-    return [replace(bad, column=sources.get(bad.column, bad.column)) for bad in refused]
-
-
-def _keep_aside(monitor: Monitor, messages: Sequence[Any], reasons: Mapping[int, str]) -> None:
-    records = monitor._records
-    kept = records.get("kafka", "refused", 0)
-    for row in sorted(reasons)[-MOST_KEPT:]:
-        message = messages[row]
-        record = {
-            "topic": message.topic(),
-            "partition": message.partition(),
-            "offset": message.offset(),
-            "time": format_time(now_micros()),
-            "reason": reasons[row],
-            "value": (message.value() or b"")[:_LONGEST_KEPT].decode(errors="backslashreplace"),
-        }
-        records.put(_SPACE, f"{kept:020}", record)
-        kept += 1
-    records.put("kafka", "refused", kept)
-    records.clear(_SPACE, before=f"{max(0, kept - MOST_KEPT):020}")
+def _place(message: Any) -> dict[str, Any]:
+    return {"topic": message.topic(), "partition": message.partition(), "offset": message.offset()}

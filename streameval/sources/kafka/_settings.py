@@ -5,12 +5,14 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Any
 
 from streameval._time import SECOND, duration_micros
 from streameval.sources._errors import listed, quoted
+
+KEYS = ("topics", "label_topics", "client", "client_env", "columns", "idle", "shard")
 
 _TOPIC = re.compile(r"[A-Za-z0-9._-]{1,249}")
 _SHARD = re.compile(r"([0-9]{1,6})/([0-9]{1,6})")
@@ -34,8 +36,8 @@ _DEFAULTS = {
 
 @dataclass(frozen=True)
 class KafkaSettings:
-    predictions: tuple[str, ...]
-    labels: tuple[str, ...]
+    topics: tuple[str, ...]
+    label_topics: tuple[str, ...]
     columns: Mapping[str, str]
     idle: float  # seconds
     shard: tuple[int, int]
@@ -43,23 +45,22 @@ class KafkaSettings:
 
     @classmethod
     def parse(cls, table: Mapping[str, Any]) -> KafkaSettings:
-        known = [*(each.name for each in fields(cls)), "client_env"]
         for key in _table("kafka", table):
-            if key not in known:
-                close = get_close_matches(key, known, 1)
-                hint = f"Did you mean {close[0]!r}?" if close else f"There are {listed(known)}."
+            if key not in KEYS:
+                close = get_close_matches(key, KEYS, 1)
+                hint = f"Did you mean {close[0]!r}?" if close else f"There are {listed(KEYS)}."
                 raise ValueError(f"{quoted(key)} is not a Kafka setting. {hint}")
-        predictions, labels = _topics("predictions", table), _topics("labels", table)
-        if not predictions:
-            raise ValueError("Kafka needs a topic to read, as in predictions = ['scores'].")
-        if both := set(predictions) & set(labels):
+        topics, label_topics = _topics("topics", table), _topics("label_topics", table)
+        if not topics:
+            raise ValueError("Kafka needs a topic to read, as in topics = ['scores'].")
+        if both := set(topics) & set(label_topics):
             raise ValueError(
-                f"the topic {min(both)!r} is under both predictions and labels. Name it under "
-                "predictions alone, which takes labels too."
+                f"the topic {min(both)!r} is under both topics and label_topics. Name it under "
+                "topics alone, which takes labels too."
             )
         return cls(
-            predictions=predictions,
-            labels=labels,
+            topics=topics,
+            label_topics=label_topics,
             columns=_texts("columns", table),
             idle=duration_micros(table.get("idle", "1m")) / SECOND,
             shard=_shard(table.get("shard", "1/1")),
@@ -67,8 +68,8 @@ class KafkaSettings:
         )
 
     @property
-    def topics(self) -> tuple[str, ...]:
-        return self.predictions + self.labels
+    def all_topics(self) -> tuple[str, ...]:
+        return self.topics + self.label_topics
 
     @property
     def reset(self) -> str | None:

@@ -45,7 +45,7 @@ async function fetchPage(view) {
   if (!monitors.length) throw new Error("it has no monitors");
   const title = monitors.includes(view.monitor) ? view.monitor : monitors[0];
   const query = new URLSearchParams(["step", "period"].filter((key) => view[key]).map((key) => [key, view[key]]));
-  return { ...(await request(`v1/monitors/${encodeURIComponent(title)}/page?${query}`)), title, monitors };
+  return { ...(await request(`_page/${encodeURIComponent(title)}?${query}`)), title, monitors };
 }
 
 /** Calls `show` with fresh data, again and again. Returns a function that fetches at once. */
