@@ -1,8 +1,10 @@
 """False alarms and delays of the monitor's alerts, beside three sigma, ADWIN and PageHinkley.
 
     python -m benchmarks.alerts [--runs 4] [--seed 1000]
+    python -m benchmarks.alerts --row "weekly cycle" 200 0.3 --runs 60
 
-It prints the tables of docs/alerts.md. They hold counts, so any machine gives the same.
+It prints the tables of docs/alerts.md in about five minutes, or one row's false alarms. They hold
+counts, so any machine gives the same.
 """
 
 import argparse
@@ -198,11 +200,21 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=4, help="streams of 1,000 buckets in each row")
     parser.add_argument("--seed", type=int, default=1000)
+    parser.add_argument("--row", nargs=3, metavar=("STREAM", "EVENTS", "POSITIVES"))
     options = parser.parse_args()
     fresh = iter(range(options.seed * 10_000, options.seed * 10_000 + 10_000))
 
     def seeds(count):
         return [next(fresh) for _ in range(max(count, 1))]
+
+    if options.row:
+        name, size, prevalence = options.row
+        changes = (HARMLESS | HARDER)[name]
+        scenario = Scenario(size=int(size), prevalence=float(prevalence), **changes)
+        alarms = sum(false_alarms(scenario, simulate(scenario, n)) for n in seeds(options.runs))
+        judged = options.runs * (scenario.buckets - REFERENCE)
+        print(f"{alarms} false alarms in {judged:,} buckets: {1000 * alarms / judged:.2f} in 1,000")
+        return
 
     _print_header(
         "stream", "events, positives", "streameval", "three sigma", "ADWIN", "PageHinkley"

@@ -180,3 +180,6 @@ class LimitRule(_MetricRule):
     @property
     def key(self) -> str:
         return f"limit {self.limit}"
+
+
+RULES = (MetricChange, LimitRule)

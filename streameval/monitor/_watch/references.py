@@ -10,7 +10,7 @@ from streameval.alerts._distances import DISTANCES, score_distance
 from streameval.monitor._catalog import Series
 from streameval.monitor._cell import Cell
 from streameval.monitor._records import Records
-from streameval.monitor._watch.drift_rule import predictions_of
+from streameval.monitor._watch.prediction_rules import predictions_of
 from streameval.monitor._watch.sample import Sample
 
 SPACE = "alert_references"

@@ -1,24 +1,16 @@
-"""Every kind of alert rule. To add one, write its class here or beside it, and list it below."""
+"""A monitor's alert rules. To add one, write its class in a module below, and in its `RULES`."""
 
-from streameval.monitor._watch.drift_rule import ScoreDrift
-from streameval.monitor._watch.metric_rules import LimitRule, MetricChange
+from streameval.monitor._watch import metric_rules, prediction_rules, traffic_rules
 from streameval.monitor._watch.rule import Context, Rule
-from streameval.monitor._watch.traffic_rules import FlagRate, LabelArrivals, LabelShare, Volume
-
-# A rule comes after those that it is explained by.
-RULES: tuple[type[Rule], ...] = (
-    Volume,
-    LabelArrivals,
-    LabelShare,
-    ScoreDrift,
-    FlagRate,
-    MetricChange,
-    LimitRule,
-)
 
 
 def rules_for(context: Context) -> list[Rule]:
-    rules = [rule for kind in RULES for rule in kind.for_monitor(context)]
+    kinds: tuple[type[Rule], ...] = (
+        *traffic_rules.RULES,
+        *prediction_rules.RULES,
+        *metric_rules.RULES,
+    )
+    rules = [rule for kind in kinds for rule in kind.for_monitor(context)]
     names = dict.fromkeys(rule.name for rule in rules)
     for name in context.alerts.min_change:
         if name not in names:

@@ -1,4 +1,4 @@
-"""Rules on counts alone: predictions, flags and labels."""
+"""Rules on counts alone: of predictions and of labels."""
 
 import math
 from typing import Any
@@ -129,13 +129,5 @@ class LabelShare(ShareRule):
         return None if cell is None else Sample(cell.n_predictions, cell.n)
 
 
-class FlagRate(ShareRule):
-    name, title = "flag_rate", "The flag rate"
-    by_slice = False
-
-    @classmethod
-    def for_monitor(cls, context: Context) -> list[Rule]:
-        return [] if context.layout.threshold is None else [cls(context)]
-
-    def sample(self, cell: Cell | None, bucket: Bucket) -> Sample | None:
-        return None if cell is None else Sample(cell.n_predictions, cell.flagged)
+# A rule comes after those that it is explained by.
+RULES = (Volume, LabelArrivals, LabelShare)

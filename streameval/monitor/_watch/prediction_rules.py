@@ -1,4 +1,4 @@
-"""A change in the distribution of the predictions, labelled or not."""
+"""Rules on the predictions, labelled or not: their distribution, and the share flagged."""
 
 import math
 from typing import Any
@@ -16,8 +16,9 @@ from streameval.alerts._finding import Finding, figure
 from streameval.alerts._scale import SHARE
 from streameval.monitor._cell import Cell
 from streameval.monitor._watch.buckets import Bucket
-from streameval.monitor._watch.rule import Rule
+from streameval.monitor._watch.rule import Context, Rule
 from streameval.monitor._watch.sample import Sample
+from streameval.monitor._watch.traffic_rules import ShareRule
 
 _DEFAULT_PSI = 0.05
 _FEWEST_PREDICTIONS = 30
@@ -90,6 +91,21 @@ class ScoreDrift(Rule):
             before, after = (figure(100 * s[side.channel], 2) for s in (usual, now))
             how = f"the share {_part_name(channels, side.channel)} went from {before}% to {after}%"
         return Finding(alarm.since, 0.0, psi, f"drifted (PSI {figure(psi, 2)}; {how})")
+
+
+class FlagRate(ShareRule):
+    name, title = "flag_rate", "The flag rate"
+    by_slice = False
+
+    @classmethod
+    def for_monitor(cls, context: Context) -> list[Rule]:
+        return [] if context.layout.threshold is None else [cls(context)]
+
+    def sample(self, cell: Cell | None, bucket: Bucket) -> Sample | None:
+        return None if cell is None else Sample(cell.n_predictions, cell.flagged)
+
+
+RULES = (ScoreDrift, FlagRate)
 
 
 def predictions_of(cell: Cell) -> Sample:
