@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -137,7 +138,7 @@ def _mcnemar(wins: int, losses: int, n: int, level: float) -> Result:
     reach = -float(special.ndtri(tail)) * math.sqrt(((split + 2) / (n + 2) - centre**2) / (n + 2))
     low, high = max(centre - reach, -1.0), min(centre + reach, 1.0)
     if not split:
-        return Result("McNemar", 0.0, 1.0, 0.0, low, high, n, identical("", n).note)
+        return replace(identical("McNemar", n), low=low, high=high)
     fewer = min(wins, losses)
     p_value = min(1.0, 2 * float(special.betainc(split - fewer, fewer + 1, 0.5)))
     if p_value > 1 - level:  # the exact test is the stricter, and the interval must agree with it

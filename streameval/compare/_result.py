@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 
 from scipy import special
 
@@ -22,6 +22,7 @@ class Result:
     low: float
     high: float
     n: int
+    _: KW_ONLY
     note: str = ""
     pairs: Mapping[tuple[str, str], "Result"] = field(default_factory=dict, hash=False)
 
@@ -39,6 +40,10 @@ class Result:
         return "\n".join(lines)
 
 
+# Pickles name this class, so they must name it where it will stay.
+Result.__module__ = "streameval.compare"
+
+
 def format_p(p_value: float) -> str:
     return "p < 1e-15" if p_value < 1e-15 else f"p = {p_value:.2g}"
 
@@ -49,11 +54,11 @@ def check_level(level: float) -> None:
 
 
 def untestable(test: str, difference: float, n: int, why: str) -> Result:
-    return Result(test, math.nan, math.nan, difference, math.nan, math.nan, n, why)
+    return Result(test, math.nan, math.nan, difference, math.nan, math.nan, n, note=why)
 
 
 def identical(test: str, n: int) -> Result:
-    return Result(test, 0.0, 1.0, 0.0, 0.0, 0.0, n, "The two do not differ on any pair.")
+    return Result(test, 0.0, 1.0, 0.0, 0.0, 0.0, n, note="The two do not differ on any pair.")
 
 
 def from_standard_error(
@@ -72,11 +77,11 @@ def from_standard_error(
     p_value = 2 * float(special.stdtr(degrees, -abs(statistic)))
     reach = -float(special.stdtrit(degrees, (1 - level) / 2)) * standard_error
     low, high = difference - reach, difference + reach
-    return Result(test, statistic, p_value, difference, low, high, n, note)
+    return Result(test, statistic, p_value, difference, low, high, n, note=note)
 
 
 def constant_difference(test: str, difference: float, n: int) -> Result:
     """With no spread t is infinite, though two folds can agree by luck: count signs instead."""
     note = "Every pair differs by the same amount, so the p-value is the sign test's."
     statistic = math.copysign(math.inf, difference)
-    return Result(test, statistic, 0.5 ** (n - 1), difference, math.nan, math.nan, n, note)
+    return Result(test, statistic, 0.5 ** (n - 1), difference, math.nan, math.nan, n, note=note)

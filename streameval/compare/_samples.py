@@ -78,7 +78,8 @@ def wilcoxon(a: ArrayLike, b: ArrayLike, *, level: float = 0.95) -> Result:
     note = ""
     if 0.5 ** (len(signed) - 1) > 1 - level:
         note = f"Too few pairs differ ({len(signed)}) for p to fall below {1 - level:.2g}."
-    return Result("Wilcoxon", statistic, p_value, *_hodges_lehmann(differences, level), n, note)
+    estimate = _hodges_lehmann(differences, level)
+    return Result("Wilcoxon", statistic, p_value, *estimate, n, note=note)
 
 
 def friedman(
@@ -115,7 +116,9 @@ def friedman(
         statistic, p_value, note = 0.0, 1.0, "The models do not differ on any fold."
     else:
         statistic, p_value, note = *map(float, stats.friedmanchisquare(*table)), ""
-    return Result("Friedman", statistic, p_value, math.nan, math.nan, math.nan, n, note, pairs)
+    return Result(
+        "Friedman", statistic, p_value, math.nan, math.nan, math.nan, n, note=note, pairs=pairs
+    )
 
 
 def paired(samples: Mapping[str, Any], *, allow_nan: bool = False) -> list[Floats]:

@@ -20,6 +20,7 @@ from streameval.compare._samples import Floats, paired, too_few_pairs, without_s
 _TEST = "paired t across buckets, allowing for serial correlation"
 _FEWEST_BUCKETS = 5
 _ENOUGH_BUCKETS = 30
+_ENOUGH_INDEPENDENT_BUCKETS = 10
 _WAVES = 24
 _MEMORIES = 8
 _DRIFT_TO_NOISE = (1 / 16, 1 / 4, 1.0, 250.0)  # in the fastest wave used
@@ -49,12 +50,17 @@ def _test(first: Floats, second: Floats, level: float) -> Result:
         return answer
 
     mean = float(differences.mean())
-    weights, errors, degrees = _fit(differences - mean)
+    likelihoods, errors, degrees = _fit(differences - mean)
+    prior = np.full(len(errors), (1 - _CHANCE_OF_NO_DRIFT) / (len(errors) - 1))
+    prior[0] = _CHANCE_OF_NO_DRIFT
+    weights = prior * likelihoods / (prior @ likelihoods)
+    error = float(weights @ errors)
 
     def p_value(distance: float) -> float:
         return min(1.0, 2 * float(weights @ special.stdtr(degrees, -abs(distance) / errors)))
 
-    low, high = 0.0, -float(special.stdtrit(degrees, (1 - level) / 2)) * float(errors.max())
+    quantile = -float(special.stdtrit(degrees, (1 - level) / 2))
+    low, high = 0.0, quantile * float(errors.max())
     for _ in range(60):
         middle = (low + high) / 2
         low, high = (middle, high) if p_value(middle) > 1 - level else (low, middle)
@@ -62,12 +68,16 @@ def _test(first: Floats, second: Floats, level: float) -> Result:
     note = ""
     if n < _ENOUGH_BUCKETS:
         note = f"With under {_ENOUGH_BUCKETS} buckets, a slow drift can pass for a lead."
-    statistic = mean / float(weights @ errors)
-    return Result(_TEST, statistic, p_value(mean), mean, mean - high, mean + high, n, note)
+    elif p_value(mean) < 1 - level:
+        independent = (float(differences.std(ddof=1)) / error) ** 2
+        rival_error = float(errors[likelihoods > 0.5].max())
+        if independent < _ENOUGH_INDEPENDENT_BUCKETS or abs(mean) < quantile * rival_error:
+            note = "A slow drift could also explain this lead; more buckets would tell."
+    return Result(_TEST, mean / error, p_value(mean), mean, mean - high, mean + high, n, note=note)
 
 
 def _fit(centred: Floats) -> tuple[Floats, Floats, int]:
-    """Each model's weight and standard error of the mean, and their degrees of freedom."""
+    """Each model's relative likelihood and standard error of the mean; the degrees of freedom."""
     n = len(centred)
     degrees = min(n - 1, _WAVES)
     waves = np.cos(np.outer(np.arange(degrees + 1), np.arange(n) + 0.5) * math.pi / n)
@@ -79,10 +89,7 @@ def _fit(centred: Floats) -> tuple[Floats, Floats, int]:
     shapes = _variance_by_wave(waves)
     scales = (power / shapes[:, 1:]).mean(axis=1)
     fit = -(np.log(shapes[:, 1:]).sum(axis=1) + degrees * np.log(scales)) / 2
-    prior = np.full(len(shapes), (1 - _CHANCE_OF_NO_DRIFT) / (len(shapes) - 1))
-    prior[0] = _CHANCE_OF_NO_DRIFT
-    weights = prior * np.exp(fit - fit.max())
-    return weights / weights.sum(), size * np.sqrt(scales * shapes[:, 0] / n), degrees
+    return np.exp(fit - fit.max()), size * np.sqrt(scales * shapes[:, 0] / n), degrees
 
 
 def _variance_by_wave(waves: Floats) -> Floats:

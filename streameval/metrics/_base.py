@@ -128,8 +128,9 @@ class Evaluator(Sink):
 
 
 class Metric(Evaluator):
-    """Also a stateless formula: `_value` and `_summary` read any accumulator of `_spec`."""
+    """The base class of every metric, for annotations and `isinstance`."""
 
+    # A metric is also a stateless formula: `_value` and `_summary` read any accumulator of `_spec`.
     _family: ClassVar[str]
     # 1 where greater is better, -1 where smaller is, 0 where nearer zero is or nothing is.
     _better: ClassVar[int] = 1
@@ -141,7 +142,11 @@ class Metric(Evaluator):
     # What a weight of 1 in the state is worth, where a result is a count.
     _unit = 1.0
 
-    def __init__(self, spec: Spec, name: str | None, **arguments: Any) -> None:
+    def __init__(self) -> None:
+        raise TypeError("Metric is only the base class of metrics. Create one like F1().")
+
+    def _declare(self, spec: Spec, name: str | None, **arguments: Any) -> None:
+        """Start empty. `arguments` are the constructor's, as they are saved and compared."""
         if name is not None and not (isinstance(name, str) and name.strip()):
             raise ValueError(f"name={name!r} is not a name. Pass text, or leave it out.")
         self._spec = spec

@@ -34,7 +34,7 @@ class CalibrationError(Metric):
     ) -> None:
         settings = probability_classes(pos_label, labels)
         settings["n_bins"] = arguments.whole("n_bins", n_bins, 1, 1000)
-        super().__init__(Spec("calibration", **settings), name, **settings)
+        self._declare(Spec("calibration", **settings), name, **settings)
 
     def _value(self, subject: Calibration) -> float:
         if not subject.n:

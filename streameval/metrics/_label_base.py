@@ -66,7 +66,7 @@ class LabelMetric(Metric):
             spec = Spec("binary_counts", threshold=threshold, pos_label=pos_label)
         else:
             spec = Spec("class_counts", threshold=threshold, labels=labels)
-        super().__init__(
+        self._declare(
             spec,
             name,
             **more,

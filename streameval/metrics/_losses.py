@@ -22,7 +22,7 @@ class MeanLoss(Metric):
     _loss: ClassVar[str]
 
     def __init__(self, *, name: str | None = None) -> None:
-        super().__init__(Spec("losses", loss=self._loss), name)
+        self._declare(Spec("losses", loss=self._loss), name)
 
     def _value(self, subject: Losses) -> float:
         return _mean(subject)
@@ -111,7 +111,7 @@ class _ProbabilityLoss(MeanLoss):
         name: str | None = None,
     ) -> None:
         classes = probability_classes(pos_label, labels)
-        Metric.__init__(self, Spec("losses", loss=self._loss, **classes), name, **classes)
+        self._declare(Spec("losses", loss=self._loss, **classes), name, **classes)
 
 
 def probability_classes(pos_label: Any, labels: Any) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Metrics of how scores rank positives above negatives."""
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -11,9 +12,14 @@ from streameval.accumulators._scores import Scores
 from streameval.accumulators._state import State
 from streameval.metrics import _areas as areas
 from streameval.metrics._arguments import DEFAULT_MAX_BINS, Average, Label, number, positive_share
-from streameval.metrics._curves import rates, shares
-from streameval.metrics._ranking_base import RankingMetric, effective_events
-from streameval.metrics._uncertainty import logit_interval
+from streameval.metrics._curves import rates, running, shares
+from streameval.metrics._ranking_base import (
+    RankingMetric,
+    effective_events,
+    variance_of_mean,
+    weighted_mean,
+)
+from streameval.metrics._uncertainty import Summary, logit_interval
 
 __all__ = [
     "KS",
@@ -109,6 +115,33 @@ class KS(RankingMetric):
 
     def _pivot(self, tp: Array, fp: Array) -> Any:
         return np.abs(rates(tp) - rates(fp)).argmax()
+
+    def _mean_summary(self, parts: list[tuple[float, Scores]], z: float) -> Summary:
+        """The widest of many gaps reads high, so the interval reaches further down than up."""
+        summary = super()._mean_summary(parts, z)
+        if math.isnan(summary.value):
+            return summary
+        weights = [weight for weight, _ in parts]
+        biases, variances = zip(*(self._noise(scores) for _, scores in parts), strict=True)
+        variance = variance_of_mean(weights, variances) * (2 if self._average == "micro" else 1)
+        reach = z * math.sqrt(variance)
+        low = summary.value - weighted_mean(weights, biases) - reach
+        return summary._replace(low=max(low, 0.0), high=min(summary.value + reach, 1.0))
+
+    def _noise(self, scores: Scores) -> tuple[float, float]:
+        """The bias of the widest gap, and its variance by Agresti and Coull."""
+        bins = scores.bins()
+        fpr, tpr = rates(running(bins.negative)), rates(running(bins.positive))
+        widest = np.abs(tpr - fpr).argmax()
+        variance = 0.0
+        for side, rate in enumerate((fpr[widest], tpr[widest])):
+            events = effective_events(scores, side)
+            events = events if events > 1 else 1.0
+            share = (float(rate) * events + 2) / (events + 4)
+            variance += share * (1 - share) / events
+        error, gap = math.sqrt(variance), float(abs(tpr[widest] - fpr[widest]))
+        # The power is that of a maximum over a smooth curve; the factor is fitted to normal scores.
+        return 1.5 * error * (error / max(gap, error)) ** (1 / 3), variance
 
 
 class RecallAtFPR(RankingMetric):

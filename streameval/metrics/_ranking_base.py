@@ -48,7 +48,7 @@ class RankingMetric(Metric):
             spec = Spec("scores", pos_label=pos_label, max_bins=max_bins)
         else:
             raise ValueError('labels= is for many classes. Set average= too, as "macro".')
-        super().__init__(
+        self._declare(
             spec,
             name,
             **more,
@@ -95,7 +95,9 @@ class RankingMetric(Metric):
         if self._average is None:
             return {c: self._binary_value(subject.by_class[c]) for c in in_order(subject.by_class)}
         parts = self._parts(subject)
-        return _mean([w for w, _ in parts], [self._binary_value(scores) for _, scores in parts])
+        return weighted_mean(
+            [w for w, _ in parts], [self._binary_value(scores) for _, scores in parts]
+        )
 
     def _summary(self, subject: Any, z: float) -> Any:
         if self._average is None:
@@ -111,8 +113,8 @@ class RankingMetric(Metric):
         elif parts:
             weights = [weight for weight, _ in parts]
             *ends, variances = zip(*(self._measure(scores) for _, scores in parts), strict=True)
-            value, least, most = (_mean(weights, column) for column in ends)
-            variance = _variance_of_mean(weights, variances)
+            value, least, most = (weighted_mean(weights, column) for column in ends)
+            variance = variance_of_mean(weights, variances)
         if not parts or value != value:
             return UNDEFINED
         if self._average == "micro":
@@ -137,11 +139,11 @@ class RankingMetric(Metric):
             bins: Bins = subject.bins()
         return bins
 
-    def roc_curve(self, label: Label | None = None) -> ROCCurve:
+    def roc_curve(self, *, label: Label | None = None) -> ROCCurve:
         """(fpr, tpr, thresholds). With many classes, `label` picks one against the rest."""
         return curves.roc_curve(self._bins(label))
 
-    def pr_curve(self, label: Label | None = None) -> PRCurve:
+    def pr_curve(self, *, label: Label | None = None) -> PRCurve:
         """(precision, recall, thresholds). With many classes, `label` picks one."""
         return curves.pr_curve(self._bins(label))
 
@@ -178,13 +180,13 @@ def _pooled(subject: Any) -> Scores:
     return pooled
 
 
-def _mean(weights: list[float], values: Iterable[float]) -> float:
+def weighted_mean(weights: list[float], values: Iterable[float]) -> float:
     total = math.fsum(weights)
     terms = [weight / total * value for weight, value in zip(weights, values, strict=True)]
     return min(math.fsum(terms), 1.0) if terms else NAN
 
 
-def _variance_of_mean(weights: list[float], variances: Iterable[float]) -> float:
+def variance_of_mean(weights: list[float], variances: Iterable[float]) -> float:
     """The state does not show how classes covary, so take each as tied to one rival class."""
     total = math.fsum(weights)
     # A class of one event has no variance estimate; a share's cannot pass a quarter.

@@ -34,7 +34,7 @@ class R2(Metric):
     _range = (-math.inf, 1.0)
 
     def __init__(self, *, name: str | None = None) -> None:
-        super().__init__(Spec("moments"), name)
+        self._declare(Spec("moments"), name)
 
     def _value(self, subject: Moments) -> float:
         return 1 - _unexplained(subject)[0]
@@ -88,7 +88,7 @@ class ErrorQuantile(Metric):
     ) -> None:
         self._q = arguments.number("q", q, 0, 1)
         max_bins = arguments.max_bins(max_bins)
-        super().__init__(Spec("error_sizes", max_bins=max_bins), name, q=self._q, max_bins=max_bins)
+        self._declare(Spec("error_sizes", max_bins=max_bins), name, q=self._q, max_bins=max_bins)
 
     def _value(self, subject: ErrorSizes) -> float:
         return _quantile(subject.sizes.bins(), self._q)[0] if subject.n else NAN

@@ -61,3 +61,16 @@ def test_too_few_or_equal_buckets():
 def test_buckets_left_out_are_counted_even_where_there_is_no_t_test(kept):
     values = [0.5] * kept + [math.nan] * 4
     assert "left out: 4." in across_buckets(values, values).note
+
+
+@pytest.mark.parametrize(("n", "noise"), [(30, 0), (100, 0), (100, 1)])
+def test_a_drift_that_passes_for_a_lead_mostly_gets_a_note(n, noise):
+    rng = np.random.default_rng(n)
+    series = [drift(rng, 0.95, n) + noise * rng.normal(size=n) for _ in range(300)]
+    results = [across_buckets(x, 0 * x) for x in series]
+    assert np.mean([result.p_value < 0.05 and not result.note for result in results]) <= 0.065
+
+
+def test_a_clear_lead_gets_no_note():
+    result = across_buckets(np.random.default_rng(0).normal(1.5, 1, 100), np.zeros(100))
+    assert result.p_value < 0.001 and not result.note

@@ -81,3 +81,25 @@ def test_95_percent_intervals_cover():
     found = np.array([intervals.coverage(*c, 300, intervals.METRICS) for c in intervals.CELLS[::2]])
     assert (abs(found.mean(axis=0) - 0.95) <= 0.02).all()
     assert found.min() >= 0.88  # 300 runs a cell leave a standard error of 1.5%
+
+
+# How the scores of positives and negatives are drawn, and their true KS distance.
+GAPS = {
+    "no signal": (lambda rng, y: rng.normal(size=len(y)), 0.0),
+    "weak": (lambda rng, y: rng.normal(0.2 * y), 2 * stats.norm.cdf(0.1) - 1),
+    "strong": (lambda rng, y: rng.normal(2.5 * y), 2 * stats.norm.cdf(1.25) - 1),
+    "exponential": (lambda rng, y: rng.exponential(1 + y), 0.25),
+    "two values": (lambda rng, y: rng.random(len(y)) < 0.2 + 0.5 * y, 0.5),
+}
+
+
+@pytest.mark.parametrize(("scores", "true"), GAPS.values(), ids=GAPS)
+def test_the_ks_interval_allows_for_picking_the_widest_gap(scores, true):
+    rng, held, widths = np.random.default_rng(0), [], []
+    for _ in range(200):
+        metric, truth = se.KS(), rng.random(500) < 0.1
+        metric.update_many(truth, scores(rng, truth))
+        low, high = metric.interval()
+        held.append(low <= true <= high)
+        widths.append(high - low)
+    assert np.mean(held) >= 0.92 and np.mean(widths) < 0.4
