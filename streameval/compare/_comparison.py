@@ -13,7 +13,8 @@ from streameval.compare._losses import PairedLosses
 from streameval.compare._pairing import Pairing
 from streameval.compare._ranking import PairedScores
 from streameval.compare._result import Result, check_level, untestable
-from streameval.metrics._base import Metric
+from streameval.metrics._base import Metric, check_alike, not_a_metric
+from streameval.metrics._bundle import Metrics
 from streameval.metrics._label_base import LabelMetric
 from streameval.metrics._labels import Accuracy
 from streameval.metrics._names import build, parse_metric
@@ -34,10 +35,10 @@ class Comparison:
     def __init__(self, metric: Metric | str = "roc_auc") -> None:
         if isinstance(metric, str):
             metric = parse_metric(metric)
+        if isinstance(metric, Metrics):
+            raise TypeError("a Comparison takes one metric, not a bundle. Make one for each.")
         if not isinstance(metric, Metric):
-            raise TypeError(
-                f"a Comparison takes one metric, like ROCAUC(), not a {type(metric).__name__}."
-            )
+            raise not_a_metric(metric)
         self._metric = metric._blank()
         self._pairing = _pairing_for(self._metric)
         self._a, self._b = metric._spec.new(), metric._spec.new()
@@ -84,13 +85,7 @@ class Comparison:
 
     def merge(self, other: Self) -> Self:
         """Count the events of `other` too, which is left as it was. Returns this object."""
-        if not isinstance(other, Comparison):
-            raise TypeError(f"cannot merge a {type(other).__name__} into a Comparison.")
-        if other._metric._settings() != self._metric._settings():
-            raise ValueError(
-                f"cannot merge a comparison by {other._metric._settings()} into one by "
-                f"{self._metric._settings()}. Create both with the same metric."
-            )
+        check_alike(self, other)
         # A copy, so that only one lock is held at a time.
         incoming = _load(self._metric, other._dump())
         with self._lock:
@@ -106,7 +101,7 @@ class Comparison:
         with self._lock:
             return self._metric._value(self._a), self._metric._value(self._b)
 
-    def result(self, level: float = 0.95) -> Result:
+    def result(self, *, level: float = 0.95) -> Result:
         """The test over the events so far. `difference` is the metric for `a` less that for `b`."""
         check_level(level)
         with self._lock:
@@ -129,6 +124,9 @@ class Comparison:
     def __repr__(self) -> str:
         a, b = self.values()
         return f"{self._metric.name}: {a:.6g} against {b:.6g}, n = {self.n:,}"
+
+    def _settings(self) -> str:
+        return f"Comparison({self._metric._settings()})"
 
     def _prepare(self, y_true: Any, a: Any, b: Any, w: Any) -> tuple[Any, Any]:
         first = Batch(y_true, a, w)
@@ -157,7 +155,7 @@ def delong(
     """DeLong's paired test of whether scores `a` and `b` have the same ROC AUC. Exact on ties."""
     comparison = Comparison(ROCAUC(max_bins=None, pos_label=pos_label))
     comparison.update_many(y_true, a, b)
-    return comparison.result(level)
+    return comparison.result(level=level)
 
 
 def mcnemar(
@@ -176,7 +174,7 @@ def mcnemar(
     """
     comparison = Comparison(Accuracy(threshold, pos_label=pos_label))
     comparison.update_many(y_true, a, b)
-    return comparison.result(level)
+    return comparison.result(level=level)
 
 
 def is_one_number(metric: Metric) -> bool:

@@ -3,7 +3,8 @@
 import copy
 import math
 from collections.abc import Callable
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
+from operator import methodcaller
 from typing import Any
 
 from river.metrics import base
@@ -77,12 +78,12 @@ class _Adapter(base.Metric):  # type: ignore[misc]
         return _direction(self.metric) > 0
 
     def clone(self, new_params: Any = None, include_attributes: bool = False) -> Any:
-        if include_attributes:
-            return copy.deepcopy(self)
-        return adapt(self.metric._blank(), clock=self.clock, undefined=self.undefined)
+        metric = copy.deepcopy(self.metric) if include_attributes else self.metric._blank()
+        arguments = {"metric": metric, "clock": self.clock, "undefined": self.undefined}
+        return adapt(**arguments | (new_params or {}))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (self.metric, self.clock, self.undefined)
+        return partial(adapt, clock=self.clock, undefined=self.undefined), (self.metric,)
 
     def __repr__(self) -> str:
         return repr(self.metric)
@@ -105,6 +106,10 @@ class _Worst(float):
     def __gt__(self, other: float) -> bool:
         return self._rank > other if other == other else False
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A pickle names only what is public, so this is read anew from an empty metric.
+        return methodcaller("get"), (adapt("mae" if self._rank > 0 else "accuracy"),)
+
 
 def _direction(evaluator: Any) -> int:
     first = members(evaluator)[0]
@@ -121,7 +126,3 @@ def _direction(evaluator: Any) -> int:
 def _named(name: str, is_regression: bool) -> type:
     family = base.RegressionMetric if is_regression else base.MultiClassMetric
     return type(name, (_Adapter, family), {"__module__": __name__})
-
-
-def _restore(metric: Any, clock: Callable[[], Any] | None, undefined: float | None) -> Any:
-    return adapt(metric, clock=clock, undefined=undefined)

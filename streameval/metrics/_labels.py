@@ -96,8 +96,8 @@ class FBeta(ClassMetric):
     def __init__(
         self,
         beta: float,
-        threshold: float | str | None = None,
         *,
+        threshold: float | str | None = None,
         average: Average = "binary",
         pos_label: Label | None = None,
         labels: Iterable[Label] | None = None,

@@ -2,6 +2,8 @@
 
 import math
 import re
+from functools import cache
+from inspect import Parameter, signature
 from typing import Any
 
 from streameval.accumulators._state import State
@@ -23,15 +25,12 @@ _SUFFIXES = {"macro": "macro", "micro": "micro", "weighted": "weighted", "by_cla
 _NUMBER = re.compile(r"[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[+-]?[0-9]+)?|inf)")
 _LONGEST_NAME = 100
 _UNSAID_THRESHOLDS = (0.5, "top")
-_REQUIRED = object()
 
 
+@cache
 def _parameters(kind: type[Metric]) -> dict[str, Any]:
-    """The constructor's parameters, with their defaults. `inspect` would be slow to import."""
-    start = kind.__init__
-    positional = start.__code__.co_varnames[: start.__code__.co_argcount]
-    defaults = dict(zip(positional[::-1], (start.__defaults__ or ())[::-1], strict=False))
-    return dict.fromkeys(positional, _REQUIRED) | defaults | (start.__kwdefaults__ or {})
+    """The constructor's parameters, with their defaults."""
+    return {name: each.default for name, each in signature(kind).parameters.items()}
 
 
 def default_name(metric: Metric) -> str:
@@ -77,7 +76,7 @@ def parse_metric(
         if first is None:
             raise ValueError(f"metric {text!r} takes no argument. Write {stem!r}.")
         given[first] = _argument(text, first, argument)
-    elif first and parameters[first] is _REQUIRED:
+    elif first and parameters[first] is Parameter.empty:
         raise ValueError(f"metric {text!r} needs its {first} after an @, as in '{name}@0.5'.")
     threshold = given.get("threshold", threshold)
     if "threshold" in parameters:

@@ -392,7 +392,7 @@ def test_metrics_without_a_paired_test_are_refused(metric, message):
 
 
 def test_unlike_input_is_refused():
-    with pytest.raises(ValueError, match="same metric"):
+    with pytest.raises(ValueError, match="same arguments"):
         Comparison("mae").merge(Comparison("mse"))
     with pytest.raises(ValueError, match="score where a label belongs"):
         mcnemar([1, 0], [0.9, 0.2], [1, 0])

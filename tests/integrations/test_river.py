@@ -254,6 +254,10 @@ def test_clones_are_empty_and_copies_are_not(metric):
     assert adapted.get() == 2
 
 
+def test_a_clone_takes_new_parameters():
+    assert adapt("mae").clone({"undefined": 7.0}).get() == 7
+
+
 def test_revert_and_weights():
     adapted = adapt("mae")
     adapted.update(0, 1, w=3)

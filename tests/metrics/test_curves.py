@@ -72,7 +72,7 @@ def test_best_threshold_refuses_what_it_cannot_answer():
 def test_a_curve_for_one_of_many_classes():
     metric = se.AveragePrecision(average="macro")
     metric.update_many(["a", "b"], [{"a": 0.7, "b": 0.3}, {"a": 0.4, "b": 0.6}])
-    assert metric.roc_curve("b").thresholds.tolist() == [np.inf, 0.6, 0.3]
+    assert metric.roc_curve(label="b").thresholds.tolist() == [np.inf, 0.6, 0.3]
     with pytest.raises(ValueError, match=r"\['a', 'b'\]"):
         metric.roc_curve()
 
