@@ -1,4 +1,4 @@
-"""Finds the newest ledger entry of an id, at 16 bytes an id.
+"""Finds the newest ledger entry of an id, at 17 bytes an id.
 
 The index is a few sorted runs, merged as they grow. It is rebuilt from the ledger, never stored.
 """
@@ -11,16 +11,18 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-Integers = NDArray[np.int64]
+from streameval.monitor._events import Integers
 
 # A run of this length grows no more and moves to a file, which the system can page out.
 FULL_RUN = 1 << 20
+SIEVED_RUN = 1 << 14  # from this length on, a search costs more than a look at a sieve
 
 
 class _Run(NamedTuple):
     keys: Integers
     places: Integers
     keep_until: int
+    sieve: NDArray[np.uint8] | None = None  # a byte a key; it rules out 88% of the other keys
 
 
 class IdIndex:
@@ -37,6 +39,10 @@ class IdIndex:
                 np.concatenate([older.places, run.places]),
                 max(older.keep_until, run.keep_until),
             )
+        if len(run.keys) >= SIEVED_RUN:
+            marks = np.zeros(8 * len(run.keys), dtype=np.bool_)
+            marks[_bits(run.keys, len(marks))] = True
+            run = run._replace(sieve=np.packbits(marks, bitorder="little"))
         self._runs.append(_on_disk(run) if len(run.keys) >= FULL_RUN else run)
 
     def find(self, keys: Integers) -> Integers:
@@ -44,15 +50,24 @@ class IdIndex:
         places = np.full(len(keys), -1, dtype=np.int64)
         sought = np.argsort(keys)
         for run in reversed(self._runs):
-            wanted = keys[sought]
-            at = np.minimum(run.keys.searchsorted(wanted), len(run.keys) - 1)
+            tried = sought
+            if run.sieve is not None:
+                bits = _bits(keys[sought], 8 * len(run.sieve))
+                tried = sought[(run.sieve[bits >> 3] >> (bits & 7) & 1).astype(np.bool_)]
+            wanted = keys[tried]
+            at = run.keys[:-1].searchsorted(wanted)
             found = run.keys[at] == wanted
-            places[sought[found]] = run.places[at[found]]
-            sought = sought[~found]
+            places[tried[found]] = run.places[at[found]]
+            sought = sought[places[sought] < 0]
         return places
 
     def drop(self, horizon: int) -> None:
         self._runs = [run for run in self._runs if run.keep_until > horizon]
+
+
+def _bits(keys: Integers, size: int) -> Integers:
+    """Spread keys over range(size), in their order."""
+    return ((keys >> 32) + (1 << 31)) * size >> 32
 
 
 def _sorted(keys: Integers, places: Integers, keep_until: int) -> _Run:
@@ -71,4 +86,4 @@ def _on_disk(run: _Run) -> _Run:
             mapped = np.asarray(np.memmap(file, np.int64, "r", shape=(2, len(run.keys))))
     except OSError:  # with no room for temporary files, memory serves as well
         return run
-    return _Run(mapped[0], mapped[1], run.keep_until)
+    return run._replace(keys=mapped[0], places=mapped[1])

@@ -132,6 +132,7 @@ class Join:
         remembered = has_prediction(entries) & (entries[:, END] + self._grace > horizon)
         remembered[predicted_again] = False
         forgotten = closed & ~remembered
+        forgotten &= entries[:, END] != MISSING
         entries[forgotten, END] = MISSING
         entries[forgotten, TIME:] = blank_entries(1, entries.shape[1])[0, TIME:]
 
@@ -236,7 +237,10 @@ class Join:
         self._counts["unmatched"] += sign * int((~predicted & labelled).sum())
 
     def _tally_changes(self, before: Integers, after: Integers) -> None:
-        old, new = self._events(before), self._events(after)
+        predicted = has_prediction(after)
+        old, new = self._events(before[predicted]), self._events(after[predicted])
+        if np.all(new.weight == 1):
+            new = replace(new, weight=None)  # cells take such events faster
         corrected = old.labelled & (old.truth != new.truth)
         for model in new.models:
             only = {o: values for o, values in new.outputs.items() if o.model == model}
@@ -246,7 +250,8 @@ class Join:
             self._tally.add_predictions(events.take(has & ~had), joined=True)
             self._tally.add_outcomes(events.take(has & new.labelled & ~counted), joined=True)
             wrong = counted & corrected
-            self._tally.correct(events.take(wrong), old.truth[wrong])
+            if wrong.any():
+                self._tally.correct(events.take(wrong), old.truth[wrong])
 
     def _events(self, entries: Integers) -> Events:
         """A view of entries: writing to its outputs writes to them."""

@@ -9,13 +9,17 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Sequence
 from hashlib import blake2b
+from itertools import count, repeat
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streameval._time import MISSING
-from streameval.monitor._id_index import IdIndex, Integers
-from streameval.monitor._store import Store
+from streameval.monitor._events import Integers
+from streameval.monitor._id_index import IdIndex
+from streameval.monitor._recent import Recent
+from streameval.monitor._store import SEAL_BYTES, Store
 
 # The fields of an entry. TRUTH, WEIGHT and the outputs hold the bits of floats.
 KEY = 0  # with CHECK, a 128-bit hash of the id
@@ -31,19 +35,22 @@ SLICES = 8  # one code for each slice column, then the models' outputs
 NAN = int(np.array(np.nan).view(np.int64))
 _SLOTS = 16
 _PAGE_BYTES = 990  # a lookup reads a whole page; four of these fill one of SQLite's
-_PAGES_AT_ONCE = 8_192
+_PAGES_AT_ONCE = 2_048
+_LOOKUPS_AT_ONCE = 512  # their pages then stay in the processor's cache
 
 
 def hash_ids(ids: Sequence[str]) -> Integers:
     """KEY and CHECK for each id."""
-    digests = [
-        blake2b(text.encode("utf-8", "surrogatepass"), digest_size=16).digest() for text in ids
-    ]
+    new, digests = blake2b(digest_size=16).copy, []
+    for text in ids:
+        hasher = new()
+        hasher.update(text.encode("utf-8", "surrogatepass"))
+        digests.append(hasher.digest())
     return np.frombuffer(b"".join(digests), "<i8").reshape(-1, 2)
 
 
-def blank_entries(count: int, width: int) -> Integers:
-    entries = np.full((count, width), NAN, dtype=np.int64)
+def blank_entries(size: int, width: int) -> Integers:
+    entries = np.full((size, width), NAN, dtype=np.int64)
     entries[:, END:TRUTH] = MISSING
     return entries
 
@@ -60,20 +67,15 @@ class Ledger:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._built: IdIndex | None = None
+        self._recent = Recent()
 
     def get(self, hashes: Integers, width: int) -> Integers:
         """The newest entry of each id; a blank one where the id is unknown."""
         entries = blank_entries(len(hashes), width)
         places = self._index.find(hashes[:, KEY])
-        rows = np.flatnonzero(places >= 0)
-        rows = rows[np.argsort(places[rows])]
-        step = 2 * _PAGES_AT_ONCE
-        for chunk in (rows[at : at + step] for at in range(0, len(rows), step)):
-            stored, stored_places = self._read(np.unique(places[chunk] // _SLOTS).tolist())
-            if len(stored):
-                at = np.minimum(stored_places.searchsorted(places[chunk]), len(stored) - 1)
-                found = stored[at, CHECK] == hashes[chunk, CHECK]
-                entries[chunk[found], : stored.shape[1]] = stored[at[found]]
+        for rows, found in self._entries_at(places):
+            same = found[:, CHECK] == hashes[rows, CHECK]
+            entries[rows[same], : found.shape[1]] = found[same]
         entries[:, :END] = hashes
         return entries
 
@@ -84,18 +86,19 @@ class Ledger:
         entries = entries[np.argsort(entries[:, END], kind="stable")]  # so pages expire whole
         width = entries.shape[1]
         per_page = max(1, min(_SLOTS, _PAGE_BYTES // (8 * width)))
-        last = self._store.query("SELECT seq FROM sqlite_sequence WHERE name = 'pages'")
-        first_page = last[0][0] + 1 if last else 1
+        ((last_page, oldest_page),) = self._store.query(
+            "SELECT (SELECT seq FROM sqlite_sequence WHERE name = 'pages'), min(page) FROM pages"
+        )
+        first_page = (last_page or 0) + 1
         firsts = np.arange(0, len(entries), per_page)
         dues = _dues(entries, firsts, horizon).tolist()
-        stored = entries.astype("<i8", copy=False)
+        data, size = entries.astype("<i8", copy=False).tobytes(), 8 * width * per_page
+        sealed = map(self._store.seal, [data[at : at + size] for at in range(0, len(data), size)])
         self._store.run_many(
             "INSERT INTO pages VALUES (?, ?, ?, ?)",
-            (
-                (first_page + n, dues[n], width, self._store.seal(stored[at:][:per_page].tobytes()))
-                for n, at in enumerate(firsts.tolist())
-            ),
+            zip(count(first_page), dues, repeat(width), sealed),
         )
+        self._recent.add(first_page, entries, per_page, oldest_page or first_page)
         page, slot = np.divmod(np.arange(len(entries)), per_page)
         places = (first_page + page) * _SLOTS + slot
         index.add(entries[:, KEY], places, int(entries[:, KEEP].max()))
@@ -135,6 +138,23 @@ class Ledger:
             self._built = index
         return self._built
 
+    def _entries_at(self, places: Integers) -> Iterator[tuple[Integers, Integers]]:
+        """Indices into `places`, and the entries there. Some on deleted pages are left out."""
+        pages, slots = np.divmod(places, _SLOTS)
+        at_hand = pages >= self._recent.first_page
+        rows = np.flatnonzero(at_hand)
+        if len(rows):
+            yield rows, self._recent.pick(pages[rows], slots[rows])
+        rest = np.flatnonzero((places >= 0) & ~at_hand)
+        rest = rest[np.argsort(places[rest])]
+        for at in range(0, len(rest), _LOOKUPS_AT_ONCE):
+            rows = rest[at : at + _LOOKUPS_AT_ONCE]
+            wanted = list(dict.fromkeys(pages[rows].tolist()))
+            stored = self._read(wanted)
+            if len(stored.numbers) < len(wanted):
+                rows = rows[np.isin(pages[rows], stored.numbers)]
+            yield rows, stored.pick(pages[rows], slots[rows])
+
     def _newest(self, entries: Integers, places: Integers) -> Integers:
         newest: Integers = entries[self._index.find(entries[:, KEY]) == places]
         return newest
@@ -142,30 +162,52 @@ class Ledger:
     def _chunks(self, found: list[tuple[int]]) -> Iterator[tuple[Integers, Integers]]:
         pages = sorted(page for (page,) in found)
         for at in range(0, len(pages), _PAGES_AT_ONCE):
-            yield self._read(pages[at : at + _PAGES_AT_ONCE])
+            yield self._read(pages[at : at + _PAGES_AT_ONCE]).all_entries()
 
-    def _read(self, pages: list[int]) -> tuple[Integers, Integers]:
-        """The entries on some pages, and their places, ascending."""
+    def _read(self, pages: list[int]) -> _Pages:
+        """Those of some ascending pages that have not been deleted."""
         found = self._store.query(
-            "SELECT page, width, data FROM pages "
-            "WHERE page IN (SELECT value FROM json_each(?)) ORDER BY page",
+            "SELECT page, width, data FROM json_each(?) CROSS JOIN pages ON page = value",
             json.dumps(pages),
         )
-        width = max((row[1] for row in found), default=SLICES)
-        blobs = [_widen(self._store.unseal(data), stored, width) for _, stored, data in found]
-        entries = np.frombuffer(b"".join(blobs), "<i8").reshape(-1, width)
-        counts = np.array([len(blob) for blob in blobs], dtype=np.int64) // (8 * width)
-        origins = np.array([row[0] for row in found], dtype=np.int64) * _SLOTS
-        places = np.repeat(origins - (np.cumsum(counts) - counts), counts) + np.arange(len(entries))
-        return entries, places
+        numbers, widths, blobs = zip(*found, strict=True) if found else ((), (), ())
+        self._store.check_seals(blobs)
+        width = max(widths, default=SLICES)
+        if widths.count(width) < len(widths):
+            blobs = tuple(map(_widen, blobs, widths, repeat(width)))
+        sizes = np.fromiter(map(len, blobs), np.int64, len(blobs))
+        return _Pages(np.array(numbers, dtype=np.int64), sizes, b"".join(blobs), width)
 
 
-def _widen(data: bytes, width: int, wanted: int) -> bytes:
+class _Pages(NamedTuple):
+    """Sealed pages, end to end."""
+
+    numbers: Integers
+    sizes: Integers
+    data: bytes
+    width: int
+
+    def pick(self, pages: Integers, slots: Integers) -> Integers:
+        size = 8 * self.width
+        starts = np.cumsum(self.sizes) - self.sizes
+        offsets = starts[self.numbers.searchsorted(pages)] + slots * size
+        at_any_byte = np.ndarray(max(0, len(self.data) - size), f"V{size}", self.data, strides=(1,))
+        picked: Integers = at_any_byte[offsets].view("<i8").reshape(-1, self.width)
+        return picked
+
+    def all_entries(self) -> tuple[Integers, Integers]:
+        """The entries and their places."""
+        counts = (self.sizes - SEAL_BYTES) // (8 * self.width)
+        pages = np.repeat(self.numbers, counts)
+        slots = np.arange(len(pages)) - np.repeat(np.cumsum(counts) - counts, counts)
+        return self.pick(pages, slots), pages * _SLOTS + slots
+
+
+def _widen(sealed: bytes, width: int, wanted: int) -> bytes:
     """Entries grow a field when a new model or class appears."""
-    if width == wanted:
-        return data
-    entries = np.frombuffer(data, "<i8").reshape(-1, width)
-    return np.pad(entries, ((0, 0), (0, wanted - width)), constant_values=NAN).tobytes()
+    entries = np.frombuffer(sealed[:-SEAL_BYTES], "<i8").reshape(-1, width)
+    widened = np.pad(entries, ((0, 0), (0, wanted - width)), constant_values=NAN)
+    return widened.tobytes() + sealed[-SEAL_BYTES:]
 
 
 def _dues(entries: Integers, firsts: NDArray[np.intp], horizon: int) -> Integers:

@@ -15,6 +15,8 @@ from streameval.monitor import _schema as schema
 
 StorePath = str | os.PathLike[str]
 
+SEAL_BYTES = 4
+_CRC_OF_SEALED = 0x2144DF1C  # of any bytes that end in their own CRC
 _MAGIC = b"SQLite format 3\0"
 _CACHE_KIB = 16_384
 _open_stores: WeakSet[Store] = WeakSet()
@@ -125,13 +127,17 @@ class Store:
 
     def seal(self, data: bytes) -> bytes:
         """Add a checksum: SQLite notices damage to its structure, but not to what it holds."""
-        return data + zlib.crc32(data).to_bytes(4, "little")
+        return data + zlib.crc32(data).to_bytes(SEAL_BYTES, "little")
 
     def unseal(self, sealed: object) -> bytes:
-        if isinstance(sealed, bytes) and len(sealed) >= 4:
-            data = sealed[:-4]
-            if zlib.crc32(data) == int.from_bytes(sealed[-4:], "little"):
-                return data
+        if isinstance(sealed, bytes) and zlib.crc32(sealed) == _CRC_OF_SEALED:
+            return sealed[:-SEAL_BYTES]
+        raise self.damaged("a checksum does not match")
+
+    def check_seals(self, sealed: Iterable[bytes]) -> None:
+        with contextlib.suppress(TypeError):  # a value that is not bytes
+            if set(map(zlib.crc32, sealed)) <= {_CRC_OF_SEALED}:
+                return
         raise self.damaged("a checksum does not match")
 
     def damaged(self, sign: object) -> StoreError:

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from streameval.monitor import Monitor
 from streameval.monitor import _id_index as id_index
+from streameval.monitor import _recent as recent
 from streameval.monitor import _shelf as shelf
 from tests.monitor.logs import (
     HOUR,
@@ -65,6 +66,8 @@ def test_split_logs_with_repeats_and_corrections(max_bins, labels_first, monkeyp
     joined.update_many(log)
     monkeypatch.setattr(shelf, "MEMORY_CAP", 10_000)
     monkeypatch.setattr(id_index, "FULL_RUN", 500)
+    monkeypatch.setattr(id_index, "SIEVED_RUN", 100)
+    monkeypatch.setattr(recent, "MEMORY_CAP", 100_000)
     right = labels(log, delay=600)
     wrong = labels(log.iloc[::7], delay=300).assign(label=lambda part: 1 - part["label"])
     arriving = pd.concat([right, wrong, right.iloc[::5]]).sample(frac=1, random_state=0)
@@ -86,6 +89,28 @@ def test_split_logs_with_repeats_and_corrections(max_bins, labels_first, monkeyp
     )
     if max_bins == 4096:
         check_rows(split.rows(), log)
+
+
+@pytest.mark.parametrize("cap", [1, 30_000, 1 << 20])
+def test_labels_find_predictions_in_memory_on_disk_or_not_at_all(cap, monkeypatch):
+    monkeypatch.setattr(recent, "MEMORY_CAP", cap)
+    monkeypatch.setattr(id_index, "SIEVED_RUN", 50)
+    monitor = Monitor(["mae"], every="1h", label_wait="3h", alerts=False)
+    rng = np.random.default_rng(0)
+    ids = np.arange(20 * 97)
+    made, known = ids // 97, ids // 97 + rng.integers(0, 10, len(ids))
+    for hour in range(30):
+        t = T0 + hour * HOUR
+        monitor.advance(t)
+        for key in ids[made == hour].tolist():  # a second model widens the entries
+            monitor.predict(key, t=t, models={"a": 2 * key} | ({"b": 0} if hour > 8 else {}))
+        monitor.update_many([{"id": k, "label": k, "timestamp": t} for k in ids[known == hour]])
+    delay = known - made
+    assert [row["value"] for row in monitor.rows(model="a")] == pytest.approx(
+        [ids[(made == hour) & (delay < 4)].mean() for hour in range(20)]
+    )
+    counts = monitor.counts()
+    assert (counts["expired"], counts["unmatched"]) == ((delay >= 4).sum(), (delay >= 7).sum())
 
 
 calls = st.lists(
