@@ -3,10 +3,10 @@ from streameval.accumulators._native cimport Index, Int64
 from streameval.accumulators._scores cimport Scores
 from streameval.accumulators._state cimport State
 from streameval.accumulators._wire cimport Reader, Writer
-from streameval.monitor._raw cimport RawEvents
+from streameval.monitor._raw cimport RawEvents, RawRows
 from streameval.monitor._reading cimport Reading
 
-cdef Index LABEL, SCALAR, CLASSES, POSITIVE, OUTCOME, PREDICTION, FLAGGED, WIDTH, MOST_RAW
+cdef Index LABEL, SCALAR, CLASSES, POSITIVE, OUTCOME, PREDICTION, FLAGGED, MOST_RAW
 
 
 @cython.final
@@ -21,6 +21,7 @@ cdef class Cell:
     cdef State state(self, Index channel)
     cdef Scores summary(self)
     cdef int settle(self, Index roles) except -1
+    cdef inline int add_raw(self, Index kind, double score) except -1
     cdef int add_complete(self, Reading reading) except -1
     cdef int add_prediction(self, Reading reading) except -1
     cpdef int add_outcome(self, Reading reading) except -1

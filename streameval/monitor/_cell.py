@@ -12,7 +12,7 @@ from streameval.accumulators._spec import Spec
 from streameval.accumulators._state import State
 from streameval.accumulators._wire import Reader, Writer
 from streameval.monitor import _events as events
-from streameval.monitor._raw import RawEvents
+from streameval.monitor._raw import RawEvents, RawRows
 from streameval.monitor._reading import Reading
 
 if not cython.compiled:
@@ -24,7 +24,6 @@ SUMMARY = Spec("scores", max_bins=256)
 LABEL, SCALAR, CLASSES = events.LABEL, events.SCALAR, events.CLASSES
 POSITIVE, OUTCOME = events.POSITIVE, events.OUTCOME
 PREDICTION, FLAGGED = events.PREDICTION, events.FLAGGED
-WIDTH = events.RECORD.itemsize
 MOST_RAW = 8_192  # events, which take less memory than a full histogram
 
 
@@ -77,31 +76,28 @@ class Cell:
             self.raw.pour(PREDICTION, (self.summary(),))
         return 0
 
+    def add_raw(self, kind: Index, score: float) -> int:
+        self.n += kind & OUTCOME != 0
+        self.n_positive += kind & POSITIVE != 0
+        self.n_predictions += kind & PREDICTION != 0
+        self.flagged += kind & FLAGGED != 0
+        self.changes += 1
+        return self.raw.append(kind, score)
+
     def add_complete(self, reading: Reading) -> int:
         if not reading.may_stay_raw:
             self.add_prediction(reading)
             return self.add_outcome(reading)
-        self.raw.append(
-            OUTCOME + PREDICTION + POSITIVE * reading.positive, reading.value_event.pred
-        )
-        self.n += 1
-        self.n_positive += reading.positive
-        self.n_predictions += 1
-        self.flagged += reading.flagged
-        self.changes += 2
+        kind: Index = OUTCOME + PREDICTION + POSITIVE * reading.positive + FLAGGED * reading.flagged
+        self.raw.reserve(1)
+        self.add_raw(kind, reading.value_event.pred)
         return self.settle(OUTCOME | PREDICTION) if self.raw.size > MOST_RAW else 0
 
-    def add_records(self, records: bytes) -> None:
+    def add_rows(self, rows: RawRows, start: Index, stop: Index) -> None:
         at: Index
-        kind: Index
-        for at in range(len(records) // WIDTH):
-            kind = records[WIDTH * at]
-            self.n += kind & OUTCOME != 0
-            self.n_positive += kind & POSITIVE != 0
-            self.n_predictions += kind & PREDICTION != 0
-            self.flagged += kind & FLAGGED != 0
-        self.changes += len(records) // WIDTH
-        self.raw.extend(records)
+        self.raw.reserve(stop - start)
+        for at in range(start, stop):
+            self.add_raw(rows.kinds[rows.order[at]], rows.scores[rows.order[at]])
         if self.raw.size > MOST_RAW:
             self.settle(OUTCOME | PREDICTION)
 
@@ -242,10 +238,7 @@ class Cell:
         for state in cell.held_states:
             outcomes += 0 if state is None else state.n
         if raw_judge is not None and (outcomes < cell.n or reader.at < len(data)):
-            blob = reader.blob()
-            if not blob or len(blob) % WIDTH:
-                raise damaged("its events are cut short")
-            cell.raw.extend(blob)
+            cell.raw.extend(reader.blob())
             cell.raw.check(raw_judge)
         reader.finish()
         return cell

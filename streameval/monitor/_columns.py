@@ -116,11 +116,14 @@ class Columns:
         The index is -1 where the value is absent, or `read` refuses it. Only `rows` are refused.
         """
         codes, values = _encode(column)
-        used = np.bincount(codes + 1, minlength=len(values) + 1)[1:] > 0
+        used = np.ones(len(values) + 1, dtype=np.bool_)  # the last is for -1
+        if not isinstance(column, list) and pa.types.is_dictionary(column.type):
+            used[:] = False
+            used[codes] = True
         results: dict[Any, int] = {}
         reasons: dict[int, str] = {}
         recoded = np.full(len(values) + 1, -1, dtype=np.int64)
-        for code in np.flatnonzero(used).tolist():
+        for code in np.flatnonzero(used[:-1]).tolist():
             if not is_absent(values[code]):
                 try:
                     recoded[code] = results.setdefault(read(values[code]), len(results))
@@ -156,11 +159,13 @@ def _encode(column: Column) -> tuple[Integers, list[Any]]:
         except pa.ArrowNotImplementedError:
             column = column.to_pylist()
         else:
-            codes = encoded.indices.cast(pa.int64()).fill_null(-1).to_numpy()
-            return codes, encoded.dictionary.to_pylist()
+            indices = encoded.indices
+            if indices.null_count:
+                indices = indices.cast(pa.int64()).fill_null(-1)
+            return indices.to_numpy().astype(np.int64), encoded.dictionary.to_pylist()
     seen: dict[tuple[type, Any], int] = {}  # by type too: 1 == True, yet their slices differ
     values: list[Any] = []
-    indices = []
+    codes = []
     for value in column:
         try:
             code = seen.setdefault((type(value), value), len(values))
@@ -168,8 +173,8 @@ def _encode(column: Column) -> tuple[Integers, list[Any]]:
             code = len(values)
         if code == len(values):
             values.append(value)
-        indices.append(code)
-    return np.array(indices, dtype=np.int64), values
+        codes.append(code)
+    return np.array(codes, dtype=np.int64), values
 
 
 def _common_length(table: Mapping[str, Any]) -> int:

@@ -19,8 +19,7 @@ LABEL = 0  # a predicted class
 SCALAR = 1  # a score, or a regression's prediction
 CLASSES = 2  # a score for each class
 
-# A binary event as small cells keep and store it, and the bits of its kind.
-RECORD = np.dtype([("kind", "u1"), ("score", "<f8")])
+# Small cells keep and store a binary event as its score and its kind, which has these bits.
 POSITIVE = 1
 OUTCOME = 2  # it counts with its label
 PREDICTION = 4  # it counts among all predictions

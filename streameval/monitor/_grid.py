@@ -29,7 +29,10 @@ class Grid:
         return start, start + self.size
 
     def buckets(self, positions: Positions) -> tuple[Positions, Positions]:
-        starts = (positions - self._origin) // self.size * self.size + self._origin
+        starts = positions - self._origin
+        starts //= self.size
+        starts *= self.size
+        starts += self._origin
         return starts, starts + self.size
 
     def back(self, end: int, span: int) -> int:

@@ -49,6 +49,10 @@ class Layout:
             self.histogram_spec = next((spec for spec in scalars if spec.kind == "scores"), default)
             scalars = [*scalars, self.histogram_spec]
         self.specs = tuple(tuple(dict.fromkeys(s)) for s in (by_input["label"], scalars, classes))
+        self._places: dict[Spec, list[tuple[int, int]]] = {}  # a channel, and a part of its state
+        for channel, specs in enumerate(self.specs):
+            for at, spec in enumerate(specs):
+                self._places.setdefault(spec, []).append((channel, at))
         self.judges = [State(specs) if specs else None for specs in self.specs]
         self.sides = Spec("binary_counts", pos_label=self.pos_label).new()
         counts_sides = any(spec.kind == "binary_counts" for spec in declared)
@@ -81,7 +85,7 @@ class Layout:
         return Cell.load(self.specs, data, self.judges[SCALAR] if self.keeps_raw else None)
 
     def holds(self, spec: Spec) -> bool:
-        return any(spec in specs for specs in self.specs)
+        return spec in self._places
 
     def accumulator(self, cell: Cell, metric: Metric) -> Any:
         return self.part(cell, metric._spec)
@@ -93,7 +97,10 @@ class Layout:
         return self.part(cell, self.histogram_spec)
 
     def part(self, cell: Cell, spec: Spec) -> Any:
-        parts = [state[spec] for state in cell.states if state is not None and spec in state]
+        states, parts = cell.states, []
+        for channel, at in self._places.get(spec, ()):
+            if states[channel] is not None:
+                parts.append(states[channel].parts[at])
         if len(parts) == 1:
             return parts[0]
         merged = spec.new()

@@ -18,12 +18,33 @@ from streameval.accumulators._scores import Scores
 from streameval.monitor import _events as events
 
 if not cython.compiled:
-    from streameval.accumulators._interpreted import Doubles, Index, Word, bits_of, float_of, plain
+    import struct
+
+    from streameval.accumulators._interpreted import (
+        ByteColumn,
+        DoubleColumn,
+        Doubles,
+        Index,
+        Int64Column,
+        plain,
+    )
+
+    write_double = struct.Struct("<d").pack_into
+    read_double: Any = lambda data, at: struct.unpack_from("<d", data, at)[0]  # noqa: E731
 
 # Here, C integers.
 POSITIVE, OUTCOME, PREDICTION = events.POSITIVE, events.OUTCOME, events.PREDICTION
-WIDTH = events.RECORD.itemsize
+WIDTH = 9  # of a record: its kind, then its score as a little-endian double
 FEW = 32  # events, for which arrays cost more than they save
+
+
+class RawRows:
+    """A batch of events, with the `order` that puts those of each cell together."""
+
+    def __init__(self, kinds: Any, scores: Any, order: Any) -> None:
+        self.kinds: ByteColumn = plain(kinds)
+        self.scores: DoubleColumn = plain(scores)
+        self.order: Int64Column = plain(order)
 
 
 class RawEvents:
@@ -37,24 +58,21 @@ class RawEvents:
     def reserve(self, more: Index) -> int:
         lacking: Index = WIDTH * (self.size + more) - len(self.data)
         if lacking > 0:
-            self.data += bytes(lacking + len(self.data) // 4 + 8 * WIDTH)
+            self.data += bytes(max(lacking, len(self.data) // 4, 8 * WIDTH))
         return 0
 
     def append(self, kind: Index, score: float) -> int:
-        self.reserve(1)
-        data: bytearray = self.data
-        at: Index = WIDTH * self.size
-        bits: Word = bits_of(score)
-        byte: Index
-        data[at] = kind
-        for byte in range(8):
-            data[at + 1 + byte] = (bits >> (8 * byte)) & 255
+        """Room must have been reserved."""
+        self.data[WIDTH * self.size] = kind
+        write_double(self.data, WIDTH * self.size + 1, score)
         self.size += 1
         self.roles |= kind
         return 0
 
     def extend(self, records: bytes) -> int:
         at: Index
+        if len(records) % WIDTH:
+            raise damaged("its events are cut short")
         self.data[WIDTH * self.size :] = records
         self.size += len(records) // WIDTH
         for at in range(len(records) // WIDTH):
@@ -65,13 +83,8 @@ class RawEvents:
         return bytes(self.data[: WIDTH * self.size])
 
     def score_at(self, at: Index) -> float:
-        bits: Word = 0
-        piece: Word
-        byte: Index
-        for byte in range(8):
-            piece = self.data[WIDTH * at + 1 + byte]
-            bits |= piece << (8 * byte)
-        return float_of(bits)
+        score: float = read_double(self.data, WIDTH * at + 1)
+        return score
 
     def pour(self, role: Index, parts: tuple[Any, ...]) -> int:
         """Count the records of a role in accumulators. As a PREDICTION, each is a negative."""
@@ -123,8 +136,8 @@ class RawEvents:
 
     def check(self, judge: Any) -> int:
         """Refuse stored records that `judge`, a State, cannot have let through."""
-        lowest: float = self.score_at(0)
-        highest: float = lowest
+        lowest: float = 0.0
+        highest: float = 0.0
         score: float
         at: Index
         for at in range(self.size):

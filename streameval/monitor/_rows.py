@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from itertools import islice
 from typing import Any
 
+from streameval.accumulators._spec import Spec
 from streameval.metrics._base import Metric
 from streameval.monitor._catalog import Series
 from streameval.monitor._cell import Cell
@@ -37,6 +38,25 @@ Row = dict[str, Any]
 Distance = Callable[[str, Series, Cell], float]
 
 
+_FEW_EVENTS = 32
+_MOST_KNOWN = 8_192
+
+
+class _Binned:
+    """An accumulator of scores that no longer changes, so that its metrics can share its bins."""
+
+    def __init__(self, scores: Any) -> None:
+        self._scores = scores
+        self._bins = scores.bins()
+        self.totals = scores.totals
+
+    def bins(self) -> Any:
+        return self._bins
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._scores, name)
+
+
 class Formulas:
     """The monitor's metrics, or others that its cells hold enough for."""
 
@@ -56,18 +76,24 @@ class Formulas:
                 max_bins=settings.max_bins,
             )
         self._held = [self._is_held(metric, settings) for metric in self._metrics]
+        # Small cells often have the same four counts: for each metric, the estimates by those.
+        self._known: list[dict[bytes, Any]] = [{} for _ in self._metrics]
         self.key = [json.dumps(metric._describe()) for metric in self._metrics]
 
     def rows(self, start: object, end: object, series: Series, cell: Cell) -> list[Row]:
         """All columns but the status."""
+        if not cell.n_predictions:
+            return []
         n, n_positive = cell.n, self._layout.n_positive(cell)
+        model, by, slice_name = series
+        n_unlabelled = cell.n_predictions - n
         return [
             {
                 "start": start,
                 "end": end,
-                "model": series.model,
-                "by": series.by,
-                "slice": series.slice,
+                "model": model,
+                "by": by,
+                "slice": slice_name,
                 "metric": name,
                 "class": label,
                 "value": value,
@@ -76,29 +102,46 @@ class Formulas:
                 "error_bound": error_bound,
                 "n": n,
                 "n_positive": n_positive,
-                "n_unlabelled": cell.n_predictions - n,
+                "n_unlabelled": n_unlabelled,
             }
             for name, label, value, low, high, error_bound in self._estimates(series, cell)
-            if cell.n_predictions
         ]
 
-    def _estimates(self, series: Series, cell: Cell) -> Iterator[tuple[Any, ...]]:
-        for metric, held in zip(self._metrics, self._held, strict=True):
-            if held:
-                yield from metric._estimates(self._layout.accumulator(cell, metric))
+    def _estimates(self, series: Series, cell: Cell) -> list[tuple[Any, ...]]:
+        found: list[tuple[Any, ...]] = []
+        subjects: dict[Spec, Any] = {}
+        for metric, held, known in zip(self._metrics, self._held, self._known, strict=True):
+            spec = metric._spec
+            if not held:
+                found += self._from_histogram(metric, cell)
                 continue
-            histogram = self._layout.histogram(cell)
-            if histogram is None:
-                raise ValueError(f"{metric.name} takes one score an event, and these have several.")
-            if metric._spec.kind == "scores":
-                yield from metric._estimates(histogram)
+            if (subject := subjects.get(spec)) is None:
+                subject = self._layout.part(cell, spec)
+                subject = subjects[spec] = _Binned(subject) if spec.kind == "scores" else subject
+            if spec.kind != "binary_counts" or cell.n > _FEW_EVENTS:
+                found += metric._estimates(subject)
                 continue
-            counts, used = histogram.counts_at(metric._spec.threshold)
-            for name, *rest in metric._estimates(counts):
-                yield (name if used == metric._spec.threshold else _at(name, metric, used), *rest)
+            if (counts := subject.dump()) not in known:
+                if len(known) >= _MOST_KNOWN:
+                    known.clear()
+                known[counts] = metric._estimates(subject)
+            found += known[counts]
         for name in self.distances:
             value = math.nan if self._distance is None else self._distance(name, series, cell)
-            yield name, None, value, math.nan, math.nan, 0.0
+            found.append((name, None, value, math.nan, math.nan, 0.0))
+        return found
+
+    def _from_histogram(self, metric: Metric, cell: Cell) -> Sequence[tuple[Any, ...]]:
+        histogram = self._layout.histogram(cell)
+        if histogram is None:
+            raise ValueError(f"{metric.name} takes one score an event, and these have several.")
+        if metric._spec.kind == "scores":
+            return metric._estimates(histogram)
+        counts, used = histogram.counts_at(metric._spec.threshold)
+        return [
+            (name if used == metric._spec.threshold else _at(name, metric, used), *rest)
+            for name, *rest in metric._estimates(counts)
+        ]
 
     def _is_held(self, metric: Metric, settings: Settings) -> bool:
         """False if the metric has to be read off the score histogram."""

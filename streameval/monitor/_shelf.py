@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import json
 import time
+from bisect import bisect_left, insort
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, count, groupby
 from operator import itemgetter
@@ -50,6 +51,8 @@ class Shelf:
         self._store = store
         self._layout = layout
         self._hot: dict[int, _Hot] = {}
+        self._hot_starts: list[int] = []  # ascending
+        self._longest = 0  # of the hot buckets
         self._bytes = 0  # an estimate, checked when it passes the cap
         self.generation = 0  # cells handed out in an earlier generation must not be changed
 
@@ -58,6 +61,8 @@ class Shelf:
         hot = self._hot.get(start)
         if hot is None:
             hot = self._hot[start] = _Hot(end)
+            insort(self._hot_starts, start)
+            self._longest = max(self._longest, end - start)
         cell = hot.cells.get(key)
         if cell is None:
             cell = hot.cells[key] = self._layout.new_cell()
@@ -92,7 +97,8 @@ class Shelf:
     def spill(self) -> None:
         self.generation += 1
         self._bytes = 0
-        for start in sorted(self._hot):
+        while self._hot_starts:
+            start = self._hot_starts.pop(0)
             hot = self._hot.pop(start)
             self._write(start, 0, hot.cells.items())
             writes = self._note_write(start, hot.end, 0)
@@ -103,7 +109,7 @@ class Shelf:
                 self._compact(start, level)
 
     def oldest_hot(self) -> int:
-        return min(self._hot, default=NEVER)
+        return self._hot_starts[0] if self._hot_starts else NEVER
 
     def buckets(self, since: int = MISSING, until: int = NEVER) -> list[Bucket]:
         """The buckets that hold events and overlap the range, ascending."""
@@ -116,8 +122,11 @@ class Shelf:
                 until,
             )
         }
-        for start, hot in self._hot.items():
-            if hot.end > since and start < until:
+        starts = self._hot_starts
+        for start in starts[
+            bisect_left(starts, since - self._longest) : bisect_left(starts, until)
+        ]:
+            if (hot := self._hot[start]).end > since:
                 changes = sum(cell.changes for cell in hot.cells.values())
                 found[start] = Bucket(start, hot.end, hash((hot.serial, changes)))
         return sorted(found.values())

@@ -82,9 +82,11 @@ class TableReader:
             columns.refuse(untimed, "timestamp", "the time is missing. Give every event a time.")
         if settings.every and "timestamp" not in columns.names and untimed.any():
             _warn_of_misnamed_times([name for name in columns.names if name not in settings.by])
+        if untimed.any():
+            time = np.where(untimed, now_micros(), time)
         slices = [self._slices(column, predicted) for column in settings.by]
         return Events(
-            time=np.where(predicted, np.where(untimed, now_micros(), time), MISSING),
+            time=time if predicted.all() else np.where(predicted, time, MISSING),
             label_time=np.where(labelled, label_time, MISSING),
             truth=truth,
             weight=self._weights(predicted),
@@ -140,10 +142,27 @@ class TableReader:
             self._outputs[Output(model, LABEL)] = labels
         has_label = ~np.isnan(labels)
         if reads_values:
-            reason = "the metrics need both a predicted class and a score, and this one is missing."
-            self._columns.refuse(has_value & ~has_label, "prediction", reason)
-            self._columns.refuse(has_label & ~has_value, source or "score", reason)
+            self._refuse_halves(has_label, has_value, source or "score")
         return has_label | has_value
+
+    def _refuse_halves(self, has_label: Mask, has_value: Mask, score_column: str) -> None:
+        """Where some metrics take a predicted class and others a score, a row needs both."""
+        metrics = self._settings.metrics
+        of_labels = next(metric.name for metric in metrics if metric._spec.takes == "label")
+        of_values = next(metric.name for metric in metrics if metric._spec.takes != "label")
+        threshold = "0.5" if self._layout.reads(SCALAR) else '"top"'
+        self._columns.refuse(
+            has_value & ~has_label,
+            "prediction",
+            f"{of_labels} needs a predicted class, and this event has only a score. "
+            f"Send 'prediction' too, or give the monitor threshold={threshold}.",
+        )
+        self._columns.refuse(
+            has_label & ~has_value,
+            score_column,
+            f"{of_values} needs a score, and this event has only a predicted class. "
+            f"Send {score_column!r} too.",
+        )
 
     def _labels(self, name: str, column: Column) -> Floats:
         role = "truth" if name == "label" else "prediction"
@@ -278,7 +297,7 @@ class TableReader:
         codes = np.zeros(self._size, dtype=np.int64)
         crossed: list[list[str]] = [[]]
         for part in column.split("+"):
-            part_codes, names = np.zeros_like(codes), [MISSING_SLICE]
+            part_codes, names = np.zeros(self._size, dtype=np.int64), [MISSING_SLICE]
             if part in self._columns.names:
                 found = self._columns.coded(part, self._columns.get(part), slice_name, predicted)
                 part_codes, names = found[0] + 1, names + found[1]

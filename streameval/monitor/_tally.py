@@ -18,7 +18,6 @@ from streameval.monitor._events import (
     OUTCOME,
     POSITIVE,
     PREDICTION,
-    RECORD,
     SCALAR,
     Events,
     Floats,
@@ -29,11 +28,13 @@ from streameval.monitor._events import (
 from streameval.monitor._grid import Grid
 from streameval.monitor._layout import Layout
 from streameval.monitor._outcomes import Inputs, Prepared, prepare, split_inputs, try_prepare
+from streameval.monitor._raw import RawRows
 from streameval.monitor._reading import Reading
 from streameval.monitor._shelf import Shelf
 
 _CELLS_AT_ONCE = 1_024  # between checks of the memory cap
 _BYTES_AN_EVENT = 80  # for each score that it adds to a cell
+_BYTES_A_RAW_EVENT = 32  # with its share of the histogram that it may end up in
 _FEW_ROWS = 8_192  # for each cell: more go straight into its accumulators
 
 
@@ -70,16 +71,19 @@ class Tally:
         if not counted.any():
             return
         for part in prepare(self._layout, events) if prepared is None else prepared:
-            chosen = np.flatnonzero(counted[part.inputs.rows])
-            rows = part.inputs.rows[chosen]
-            slices = [codes[rows] for codes in events.slices]
-            as_prediction, as_outcome = predictions[rows], outcomes[rows]
+            rows = part.inputs.rows
+            chosen = np.arange(len(rows))
+            if not (len(rows) == len(counted) and counted.all()):
+                chosen = np.flatnonzero(counted[rows])
+                rows = rows[chosen]
+            slices = [_at(codes, rows) for codes in events.slices]
+            as_prediction, as_outcome = _at(predictions, rows), _at(outcomes, rows)
             if self.observer is not None:
                 _observe(self.observer, part.inputs, chosen[as_outcome], positions)
-            records = self._records(part, chosen, as_prediction, as_outcome)
-            for groups in self._group(part.inputs.model, positions[rows], slices):
-                if records is not None and len(rows) <= _FEW_ROWS * len(groups.places):
-                    self._fill_raw(groups, joined, records.take(groups.order).tobytes())
+            raw = self._raw_columns(part, chosen, as_prediction, as_outcome)
+            for groups in self._group(part.inputs.model, _at(positions, rows), slices):
+                if raw is not None and len(rows) <= _FEW_ROWS * len(groups.places):
+                    self._fill_raw(groups, joined, RawRows(*raw, groups.order))
                     continue
                 order = chosen[groups.order]
                 summaries = self._summaries(part.inputs, order, groups, as_prediction[groups.order])
@@ -132,45 +136,49 @@ class Tally:
         if not len(positions):
             return
         starts, ends = self._grid.buckets(positions)
-        shortest = int((ends - starts).min())  # so that two buckets never share a key
-        by_start = _ascending((starts - starts.min()) // shortest)
-        bounds = _bounds(starts[by_start])
-        bucket_of_row = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
+        in_order = bool((starts[:-1] <= starts[1:]).all())
+        by_start = np.arange(len(starts))
+        if not in_order:
+            shortest = int((ends - starts).min())  # so that two buckets never share a key
+            by_start = _ascending((starts - starts.min()) // shortest)
+        bucket_bounds = _bounds(starts if in_order else starts[by_start])
+        buckets = len(bucket_bounds) - 1
         for column, codes in [(-1, None), *enumerate(slices)]:
-            order, slice_codes = by_start, np.zeros(len(bounds) - 1, dtype=np.int64)
+            order, bounds, slice_codes = by_start, bucket_bounds, np.zeros(buckets, np.int64)
             if codes is not None:
-                keys = bucket_of_row * (int(codes.max()) + 1) + codes[by_start]
+                keys = np.repeat(np.arange(buckets) * (int(codes.max()) + 1), np.diff(bounds))
+                keys += codes if in_order else codes[by_start]
                 within = _ascending(keys)
-                order, bounds = by_start[within], _bounds(keys[within])
+                order, bounds = within if in_order else by_start[within], _bounds(keys[within])
                 slice_codes = codes[order[bounds[:-1]]]
             firsts = order[bounds[:-1]]
             series = self._catalog.series_code(model, column) + slice_codes
             edges = starts[firsts].tolist(), ends[firsts].tolist()
             yield _Groups(order, bounds, list(zip(*edges, series.tolist(), strict=True)))
 
-    def _records(self, part: Prepared, chosen: Integers, predictions: Mask, outcomes: Mask) -> Any:
-        """The chosen rows as raw events; None if cells need more of them than that."""
+    def _raw_columns(
+        self, part: Prepared, chosen: Integers, predictions: Mask, outcomes: Mask
+    ) -> tuple[Any, Floats] | None:
+        """The kinds and scores of the chosen rows; None if cells need more of them than that."""
         _, scalars, class_scores = part.inputs.channels
         plain = scalars is not None and class_scores is None and part.inputs.weight is None
         if not (self._layout.keeps_raw and plain):
             return None
-        scores = scalars[chosen]
+        scores = np.ascontiguousarray(_at(scalars, chosen))
         kinds = predictions * np.uint8(PREDICTION) + outcomes * np.uint8(OUTCOME)
         if part.positive is not None:
-            kinds += (outcomes & part.positive[chosen]) * np.uint8(POSITIVE)
+            kinds += (outcomes & _at(part.positive, chosen)) * np.uint8(POSITIVE)
         if self._layout.threshold is not None:
             kinds += (predictions & (scores >= self._layout.threshold)) * np.uint8(FLAGGED)
-        records = np.empty(len(chosen), RECORD)
-        records["kind"], records["score"] = kinds, scores
-        return records
+        return kinds, scores
 
-    def _fill_raw(self, groups: _Groups, joined: bool, records: bytes) -> None:
+    def _fill_raw(self, groups: _Groups, joined: bool, rows: RawRows) -> None:
         cell_of, noted = self._shelf.cell, 0
-        cells = zip(groups.places, _pairs(groups.bounds * RECORD.itemsize), strict=True)
+        cells = zip(groups.places, _pairs(groups.bounds), strict=True)
         for n, ((start, end, series), (a, b)) in enumerate(cells, 1):
-            cell_of(start, end, (series, joined)).add_records(records[a:b])
+            cell_of(start, end, (series, joined)).add_rows(rows, a, b)
             if n % _CELLS_AT_ONCE == 0 or n == len(groups.places):
-                self._shelf.grew(4 * (b - noted))  # as they will take in a histogram
+                self._shelf.grew(_BYTES_A_RAW_EVENT * (b - noted))
                 noted = b
 
     def _summaries(self, inputs: Inputs, order: Integers, groups: _Groups, wanted: Mask) -> Any:
@@ -221,6 +229,11 @@ def _observe(observer: Any, inputs: Inputs, chosen: Integers, positions: Integer
     times = positions[inputs.rows]
     for at in chosen[np.argsort(times[chosen], kind="stable")].tolist():
         observer(inputs.model, value_at(inputs.truth, at), value_at(predicted, at), int(times[at]))
+
+
+def _at(column: Any, rows: Integers) -> Any:
+    """Some rows of a column, given in ascending order and each once."""
+    return column if len(rows) == len(column) else column[rows]
 
 
 def _ascending(keys: Integers) -> Integers:

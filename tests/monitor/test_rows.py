@@ -376,3 +376,12 @@ def test_times_under_another_name_get_a_warning(name):
     monitor = Monitor(["roc_auc"], every="1h")
     with pytest.warns(UserWarning, match=f"If '{name}' holds their times"):
         monitor.update_many({"label": [1], "score": [0.5], name: ["2025-01-01"]})
+
+
+def test_a_row_with_half_of_what_the_metrics_need_names_the_metric():
+    monitor = Monitor(["roc_auc", "f1"])
+    rows = [{"label": 1, "score": 0.9}, {"label": 1, "prediction": 1}]
+    no_class, no_score = monitor.update_many(rows, on_error="skip")
+    assert no_class.reason.startswith("f1 needs a predicted class")
+    assert "threshold=0.5" in no_class.reason
+    assert no_score.reason.startswith("roc_auc needs a score")
