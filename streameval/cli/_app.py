@@ -7,6 +7,7 @@ import sys
 import traceback
 import warnings
 from collections.abc import Sequence
+from functools import cache
 from importlib import import_module
 from typing import Annotated
 
@@ -34,6 +35,7 @@ def _root(
     """Evaluate machine-learning models from their prediction logs. Start with `demo`."""
 
 
+@cache
 def build_app() -> typer.Typer:
     app = typer.Typer(
         add_completion=False,

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
@@ -10,6 +10,8 @@ from typing import Literal
 from streameval.sources._errors import LogError, listed
 
 Kind = Literal["binary", "class", "number", "probability", "weight", "time", "id", "slice"]
+
+_LONGEST_NAME = 1000  # normalising text can take time quadratic in its length
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,9 @@ class Column:
         return self.source or self.name
 
 
+Sources = Mapping[Column, str]  # the columns to read, and how one file spells each
+
+
 @dataclass(frozen=True)
 class Conventions:
     """How a log spells things. What is None is found out from the log, or asked for."""
@@ -43,20 +48,35 @@ class Conventions:
     delimiter: str | None = None
 
 
-@lru_cache(maxsize=4096)
 def fold_name(name: str) -> str:
     """What is left of a column name without its letter case and spacing."""
+    return _folded(name) if len(name) <= _LONGEST_NAME else name
+
+
+@lru_cache(maxsize=4096)
+def _folded(name: str) -> str:
     plain = unicodedata.normalize("NFKC", name).replace("\ufeff", "").strip().casefold()
     return re.sub(r"[\s_]+", "_", plain)
 
 
-def find_name(wanted: str, names: Iterable[str]) -> str | None:
-    """The log's spelling of a column name. Two columns that fit equally well are refused."""
-    close = [name for name in names if fold_name(name) == fold_name(wanted)]
-    best = [name for name in close if name.strip() == wanted] or close
-    if len(best) > 1:
-        raise LogError(f"the columns {listed(best)} all mean {wanted!r}. Rename all but one.")
-    return best[0] if best else None
+class Names:
+    """The column names of one file."""
+
+    def __init__(self, file: str, names: Iterable[str]) -> None:
+        self._file = file
+        self._spellings: dict[str, list[str]] = {}
+        for name in names:
+            self._spellings.setdefault(fold_name(name), []).append(name)
+
+    def find(self, wanted: str) -> str | None:
+        """The file's spelling of a name. Two columns that fit equally well are refused."""
+        close = self._spellings.get(fold_name(wanted), [])
+        best = [name for name in close if name.strip() == wanted] or close
+        if len(best) > 1:
+            raise LogError(
+                f"{self._file}: the columns {listed(best)} all mean {wanted!r}. Rename all but one."
+            )
+        return best[0] if best else None
 
 
 def missing_column(file: str, column: Column, names: list[str]) -> LogError:

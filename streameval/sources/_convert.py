@@ -1,6 +1,6 @@
 """Columns as a log has them, to columns as a monitor takes them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -8,7 +8,7 @@ import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 
-from streameval.sources._cells import Read, rows_where
+from streameval.sources._cells import Problems, Read, rows_where
 from streameval.sources._columns import Column, Conventions
 from streameval.sources._errors import LogError, Refusal, Warn, ignore, quoted
 from streameval.sources._numbers import NumberReader
@@ -63,30 +63,48 @@ class Converter:
         constants: Mapping[str, str | None] | None = None,
     ) -> Converted:
         """`refused` are the rows that were found wanting before they became columns."""
-        raw = {**raw, **{name: pa.repeat(v, size) for name, v in (constants or {}).items()}}
-        arrays = [_plain(raw.get(column.name), column, size) for column in self._columns]
-        for column, array in zip(self._columns, arrays, strict=True):
-            if column.kind in NUMERIC:
-                self._numbers.learn(array)
         refusals = {refusal.row: refusal for refusal in refused}
         typed = {}
-        for column, read, array in zip(self._columns, self._readers, arrays, strict=True):
-            values, problems = read(array)
+        for column, array, values, problems in self._read(raw, size, constants):
             if column.required and values.null_count:
                 for row in rows_where(values.is_null()):
-                    if row not in problems:
+                    if row not in problems and row not in refusals:
                         problems[row] = _no_value(array[row].as_py())
             for row, reason in problems.items():
                 if row not in refusals:
                     refusals[row] = Refusal(row, column.wanted, _value(array, row), reason)
-            typed[column.name] = (
-                values if column.default is None else values.fill_null(column.default)
-            )
+            typed[column.name] = values
         table, rows = pa.table(typed), np.arange(size)
         if refusals:
             rows = np.delete(rows, list(refusals))
             table = table.take(rows)
         return Converted(table, rows, [refusals[row] for row in sorted(refusals)])
+
+    def convert_if_clean(
+        self, raw: RawColumns, size: int, constants: Mapping[str, str | None]
+    ) -> Converted | None:
+        """None at the first sign of a bad row, before any time is spent on describing it."""
+        typed = {}
+        for column, _, values, problems in self._read(raw, size, constants):
+            if problems or (column.required and values.null_count):
+                return None
+            typed[column.name] = values
+        return Converted(pa.table(typed), np.arange(size), [])
+
+    def _read(
+        self, raw: RawColumns, size: int, constants: Mapping[str, str | None] | None
+    ) -> Iterator[tuple[Column, pa.Array, pa.Array, Problems]]:
+        """Each column as it stands, as typed, and with what is wrong in it."""
+        raw = {**raw, **{name: pa.repeat(v, size) for name, v in (constants or {}).items()}}
+        arrays = [_plain(raw.get(column.name), column, size) for column in self._columns]
+        for column, array in zip(self._columns, arrays, strict=True):
+            if column.kind in NUMERIC:
+                self._numbers.learn(array)
+        for column, read, array in zip(self._columns, self._readers, arrays, strict=True):
+            values, problems = read(array)
+            if column.default is not None:
+                values = values.fill_null(column.default)
+            yield column, array, values, problems
 
 
 def _value(array: pa.Array, row: int) -> object:
@@ -105,16 +123,8 @@ def _plain(array: pa.Array | None, column: Column, size: int) -> pa.Array:
         return pa.nulls(size, pa.string())
     if isinstance(array, pa.ChunkedArray):
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
-    if pa.types.is_dictionary(array.type):
-        if column.kind in FEW_VALUES and array.type.value_type == pa.string():
-            return array
-        array = array.dictionary_decode()
     kind = array.type
-    if kind in (pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary()):
-        return array.cast(pa.string())
     is_moment = pa.types.is_timestamp(kind) or pa.types.is_date(kind)
-    if pa.types.is_nested(kind) or (
-        pa.types.is_temporal(kind) and not (is_moment and column.kind in ("time", "slice"))
-    ):
+    if pa.types.is_temporal(kind) and not (is_moment and column.kind in ("time", "slice")):
         raise LogError(f"column {column.wanted!r} holds {kind}, which is no {column.kind}.")
     return array.cast(pa.float64()) if kind == pa.float16() else array

@@ -7,15 +7,17 @@ from collections.abc import Iterator
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
+from streameval.sources._columns import Sources
 from streameval.sources._convert import FEW_VALUES, NUMERIC
 from streameval.sources._errors import Refusal, Warn
 from streameval.sources._header import Header, split_line
 from streameval.sources._streams import MAX_LINE
 from streameval.sources._syntax import (
+    After,
     Parsed,
-    Sources,
     after_last_line_end,
     count_lines,
+    most_rows,
     whole_lines,
 )
 from streameval.sources._words import SLICE_TYPE, truth_of
@@ -35,6 +37,7 @@ class Delimited:
         self._header = header
         self._delimiter = header.delimiter
         self._named = max((i + 1 for i, name in enumerate(self.names) if name), default=0)
+        self._index = {name: index for index, name in enumerate(self.names)}
         self._warn = warn
         csv.field_size_limit(max(csv.field_size_limit(), 4 * MAX_LINE))
 
@@ -49,7 +52,7 @@ class Delimited:
         # Among numbers, a repeated header is refused and so reaches the careful parse anyway.
         if not any(column.kind in NUMERIC for column in sources) and self._header.line in data:
             return None
-        fields = {column: str(self.names.index(name)) for column, name in sources.items()}
+        fields = {column: str(self._index[name]) for column, name in sources.items()}
         types = {fields[c]: SLICE_TYPE if c.kind in FEW_VALUES else pa.string() for c in fields}
         try:
             table = arrow_csv.read_csv(
@@ -79,26 +82,29 @@ class Delimited:
     def _odd_quotes(self, data: bytes, final: bytes) -> bool:
         return final.count(b'"') % 2 == 1 or f'{self._delimiter} "'.encode() in data
 
-    def careful(self, data: bytes, sources: Sources, last: bool) -> Parsed:
+    def careful(self, data: bytes, sources: Sources, after: After) -> Parsed:
         lines = data.splitlines(keepends=True)
         parsed = Parsed({}, 0, len(data))
-        cells: list[tuple[int, list[str]]] = [(self.names.index(n), []) for n in sources.values()]
+        cells: list[tuple[int, list[str]]] = [(self._index[n], []) for n in sources.values()]
         starts: list[int] = []
-        width = len(self.names)
-        final = len(data.rstrip(b"\r\n\t ,;|").splitlines()) - 1 if last else -1
-        for line, row in self._records(lines, last, parsed):
+        width, most, line = len(self.names), most_rows(sources), 0
+        blank = [""] * width
+        final = -1 if after is After.MORE else count_lines(data.rstrip(b"\r\n\t ,;|")) - 1
+        for line, row in self._records(lines, after, parsed):
+            if len(starts) == most:
+                parsed.used, parsed.is_full = sum(map(len, lines[:line])), True
+                break
             if row is None or len(row) != width or len(row[0].strip()) == 0 or line == final:
-                text = lines[line].decode()
-                if row is not None and self._is_no_record(row, text):
+                if row is not None and self._is_no_record(row, lines[line]):
                     continue
                 if row is not None and line == final and self._is_totals(row, sources):
                     self._warn("the last row is taken for a row of totals, and left out.")
                     continue
                 if reason := self._fault(row):
                     parsed.refused.append(Refusal(len(starts), None, None, reason))
-                    row = [""] * width
+                    row = blank
             assert row is not None
-            if self.names[-1] in row[-1] and self._is_header(row):
+            if row is not blank and self.names[-1] in row[-1] and self._is_header(row):
                 continue
             starts.append(line)
             for index, values in cells:
@@ -108,10 +114,11 @@ class Delimited:
             for column, (_, values) in zip(sources, cells, strict=True)
         }
         parsed.size, parsed.lines = len(starts), starts
+        parsed.last_start = len(data) - sum(map(len, lines[line:]))
         return parsed
 
     def _records(
-        self, lines: list[bytes], last: bool, parsed: Parsed
+        self, lines: list[bytes], after: After, parsed: Parsed
     ) -> Iterator[tuple[int, list[str] | None]]:
         """Each record with its first line; None for one whose quote never closes."""
         line = 0
@@ -126,23 +133,31 @@ class Delimited:
                     yield line, row
                     line = base + reader.line_num
             except csv.Error as error:
-                if not last and "end of data" in str(error):
-                    rest = sum(map(len, lines[line:]))
-                    if rest <= MAX_LINE // 2:
-                        parsed.used -= rest
-                        return
-                text = lines[line].decode()
-                yield line, None if text.count('"') % 2 else split_line(text, self._delimiter)
-                line += 1
+                if "end of data" in str(error) and self._is_unfinished(lines[line:], after):
+                    parsed.used = sum(map(len, lines[:line]))
+                    return
+                # Each line that the quote ran over stands alone, or each might run as far again.
+                for alone in range(line, max(line + 1, base + reader.line_num - 1)):
+                    text = lines[alone].decode()
+                    yield alone, None if text.count('"') % 2 else split_line(text, self._delimiter)
+                line = alone + 1
+
+    def _is_unfinished(self, lines: list[bytes], after: After) -> bool:
+        """Whether a quote that is open to the end is half a value, rather than a stray one."""
+        if sum(map(len, lines)) > MAX_LINE // 2:
+            return False
+        separator = self._delimiter.encode()
+        swallows_rows = any(line.count(separator) >= self._named - 1 for line in lines[1:])
+        return after is not After.END or not swallows_rows
 
     def _is_header(self, row: list[str]) -> bool:
         """Files joined end to end repeat it."""
         return [cell.strip('\ufeff \t"') for cell in row] == self.names
 
-    def _is_no_record(self, row: list[str], text: str) -> bool:
+    def _is_no_record(self, row: list[str], line: bytes) -> bool:
         if not "".join(row).strip():
             return True
-        return len(row) != len(self.names) and _REMARK.match(text) is not None
+        return len(row) != len(self.names) and _REMARK.match(line.decode()) is not None
 
     def _is_totals(self, row: list[str], sources: Sources) -> bool:
         """In a full row, "average" may well be a class or a slice; and totals have no time."""
@@ -150,7 +165,7 @@ class Delimited:
         word = row[filled[0]].strip()
         if not _TOTALS.fullmatch(word):
             return False
-        kinds = {self.names.index(name): column.kind for column, name in sources.items()}
+        kinds = {self._index[name]: column.kind for column, name in sources.items()}
         is_full = len(row) == len(self.names) and kinds.keys() <= set(filled)
         if not is_full or kinds.get(filled[0]) in ("time", "binary"):
             return True
@@ -174,10 +189,10 @@ class Delimited:
         )
         return f"the header has {len(self.names)} fields and this row has {len(row)}. {remedy}"
 
-    def is_cut(self, line: bytes, refusal: Refusal, sources: Sources) -> bool:
-        row = split_line(line.decode(), self._delimiter)
+    def is_cut(self, record: bytes, refusal: Refusal, sources: Sources) -> bool:
+        row = split_line(record.decode(), self._delimiter)
         if refusal.column is None:
-            return len(row) < len(self.names) or refusal.reason == _OPEN_QUOTE
+            return len(row) < len(self.names)
         for column, name in sources.items():
             if column.wanted == refusal.column and name == self.names[-1]:
                 value = row[-1].strip().lower()
@@ -193,7 +208,9 @@ class Delimited:
             for line in data[-20_000:].splitlines()
             if line
         )
-        if data.endswith(b'"') or (len(earlier) >= 20 and set(earlier[1:]) == {final}):
+        if len(earlier) >= 20 and set(earlier[1:]) == {final}:
             return True
+        if data.endswith(b'"'):  # perhaps the first of a doubled pair
+            return None
         is_read = self.names[-1] in sources.values()
         return False if is_read and len(earlier) >= 20 and final < min(earlier[1:]) else None

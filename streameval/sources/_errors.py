@@ -40,6 +40,13 @@ class BadRow:
         return f"{self.file}, {self.unit} {self.line}{column}: {self.reason}"
 
 
+def damaged(name: str, sign: object) -> LogError:
+    return LogError(
+        f"{name} is damaged or cut short ({str(sign).strip()[:300]}). "
+        "If it is still being written, wait; otherwise get it again."
+    )
+
+
 def quoted(value: object) -> str:
     """A value as a message shows it: escaped, and short."""
     text = repr(value)

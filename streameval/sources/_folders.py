@@ -7,11 +7,11 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from streameval.sources._errors import LogError, Warn, listed
+from streameval.sources._formats import log_suffixes
 from streameval.sources._streams import STDIN
 
 Partition = dict[str, str | None]  # the columns that folders like country=DE give their files
 
-_FORMATS = {".csv", ".tsv", ".tab", ".psv", ".jsonl", ".ndjson", ".json", ".parquet", ".pq", ".log"}
 _UNFINISHED = {".tmp", ".part", ".bak", ".crc", ".swp", ".inprogress"}
 
 
@@ -48,13 +48,14 @@ def _expand(path: str, warn: Warn) -> Iterator[tuple[str, Partition]]:
 def _folder(folder: Path, warn: Warn) -> list[tuple[str, Partition]]:
     logs: list[tuple[str, Partition]] = []
     others: list[str] = []
+    known = set(log_suffixes())
     for file in sorted(folder.rglob("*")):
         parts = file.relative_to(folder).parts
         # Spark, Delta and editors keep their own files under such names.
         if not file.is_file() or any(part.startswith((".", "_", "~")) for part in parts):
             continue
         suffixes = [suffix.lower() for suffix in file.suffixes]
-        if _FORMATS.isdisjoint(suffixes) or suffixes[-1] in _UNFINISHED:
+        if known.isdisjoint(suffixes) or suffixes[-1] in _UNFINISHED:
             others.append("/".join(parts))
             continue
         pairs = (map(unquote, part.split("=", 1)) for part in parts[:-1] if "=" in part)
@@ -62,7 +63,7 @@ def _folder(folder: Path, warn: Warn) -> list[tuple[str, Partition]]:
         logs.append((str(file), partition))
     if not logs:
         found = f"only {listed(others, 10)}" if others else "no files"
-        raise LogError(f"{folder} holds {found}. Logs end in .csv, .tsv, .jsonl or .parquet.")
+        raise LogError(f"{folder} holds {found}. Logs end in {', '.join(log_suffixes())}.")
     if others:
         warn(f"{folder}: not read, as their names are not those of logs: {listed(others, 5)}.")
     return logs

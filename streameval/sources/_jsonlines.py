@@ -3,23 +3,24 @@
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from sys import intern
 
 import pyarrow as pa
 import pyarrow.json as arrow_json
 
-from streameval.sources._columns import Column, fold_name
+from streameval.sources._columns import Column, Sources, fold_name
 from streameval.sources._convert import NUMERIC
 from streameval.sources._errors import Refusal
 from streameval.sources._records import columns_of, names_in
 from streameval.sources._streams import MAX_LINE
-from streameval.sources._syntax import Parsed, Sources, count_lines, whole_lines
+from streameval.sources._syntax import After, Parsed, count_lines, most_rows, whole_lines
 
 _OPENING = re.compile(rb"(?:\s|(?://|#|```)[^\r\n]*+)*+(\[\s*)?(?=\{\s*(?:[\"'}]|$))")
 _BETWEEN = re.compile(r"(?:[\s,\ufeff\x1e]|(?://|#|```)[^\r\n]*+)*+")
 _BETWEEN_ITEMS = re.compile(r"(?:[\s,\[\]]|(?://|#|```)[^\r\n]*+)*+")
-
+_FAR_IN = 1 << 14  # characters
 
 _decode = json.JSONDecoder(strict=False).raw_decode
 
@@ -50,8 +51,8 @@ class JsonLines:
         first = start[opening.end() :][:MAX_LINE].splitlines()[0].strip()
         self._by_line = opening[1] is None and first != b"{"
         self._between = _BETWEEN if self._by_line else _BETWEEN_ITEMS
-        sample = [record for _, record in islice(self._records(start, False, None), 2000)]
-        self.names = names_in(sample)
+        sample = islice(self._records(start, Parsed({}, 0, 0)), 2000)
+        self.names = names_in(record for _, record in sample)
         self._types: dict[str, pa.DataType] = {}
 
     def cut(self, data: bytes) -> int:
@@ -60,7 +61,10 @@ class JsonLines:
     def quick(self, data: bytes, sources: Sources) -> Parsed | None:
         if not (self._by_line and data.startswith(b"{")) or any("." in n for n in sources.values()):
             return None
-        self.careful(data[: whole_lines(data[:10_000])], sources, False)  # learns the types
+        rows = count_lines(data)
+        if rows * len(sources) > len(data):  # mostly gaps, which Arrow would hold all at once
+            return None
+        self.careful(data[: whole_lines(data[:10_000])], sources, After.MORE)  # learns the types
         types = {name: self._type(column) for column, name in sources.items()}
         try:
             table = arrow_json.read_json(
@@ -72,7 +76,7 @@ class JsonLines:
         except pa.ArrowInvalid:
             return None
         gaps = [json.dumps(name).encode() for name in types if table[name].null_count]
-        if table.num_rows != count_lines(data) or (gaps and _spelt_otherwise(data, gaps)):
+        if table.num_rows != rows or (gaps and _spelt_otherwise(data, gaps)):
             return None
         return Parsed({c.name: table[name] for c, name in sources.items()}, len(table), len(data))
 
@@ -80,32 +84,39 @@ class JsonLines:
         seen = self._types.get(column.name, pa.string())
         return pa.float64() if column.kind in NUMERIC and seen == pa.int64() else seen
 
-    def careful(self, data: bytes, sources: Sources, last: bool) -> Parsed:
+    def careful(self, data: bytes, sources: Sources, after: After) -> Parsed:
         parsed = Parsed({}, 0, len(data))
-        found = self._records(data, last, parsed)
         keys = _Keys(sources)
         lines: list[int] = []
         records: list[object] = []
         broken: list[Refusal] = []
-        for line, record in found:
+        for line, record in self._records(data, parsed, most_rows(sources)):
             if isinstance(record, _Broken):
                 broken.append(Refusal(len(lines), None, None, record.reason))
             lines.append(line)
             records.append(keys.only_wanted(record))
         raw, refused = columns_of(records, list(sources))
         self._types |= {name: a.type for name, a in raw.items() if a.null_count < len(a)}
-        return Parsed(raw, len(lines), parsed.used, lines, refused + broken)
+        return replace(parsed, raw=raw, size=len(lines), lines=lines, refused=refused + broken)
 
     def _records(
-        self, data: bytes, last: bool, parsed: Parsed | None
+        self, data: bytes, parsed: Parsed, most: int = MAX_LINE
     ) -> Iterator[tuple[int, object]]:
-        if not self._by_line:
-            yield from self._items(data.decode(errors="ignore"), last, parsed)
-            return
-        for number, line in enumerate(data.splitlines()):
-            text = line.decode(errors="ignore")
+        """Each record with its line. Where they stop short of the end, `parsed` is told."""
+        if self._by_line:
+            return self._lines(data, parsed, most)
+        return self._items(data.decode(errors="ignore"), parsed, most)
+
+    def _lines(self, data: bytes, parsed: Parsed, most: int) -> Iterator[tuple[int, object]]:
+        lines = data.splitlines(keepends=True)
+        for number, line in enumerate(lines):
+            text = line.rstrip(b"\r\n").decode(errors="ignore")
             at = 0 if text.startswith("{") else self._skip(text, 0)
             while at < len(text):
+                if (most := most - 1) < 0:
+                    parsed.used = sum(map(len, lines[:number])) + len(text[:at].encode())
+                    parsed.is_full = True
+                    return
                 try:
                     record, at = _decode(text, at)
                 except (ValueError, RecursionError) as error:
@@ -113,29 +124,33 @@ class JsonLines:
                 yield number, record
                 at = at if at == len(text) else self._skip(text, at)
 
-    def _items(self, text: str, last: bool, parsed: Parsed | None) -> Iterator[tuple[int, object]]:
+    def _items(self, text: str, parsed: Parsed, most: int) -> Iterator[tuple[int, object]]:
         line = counted = 0
         at = self._skip(text, 0)
         while at < len(text):
             line += text.count("\n", counted, at)
             counted = at
+            if (most := most - 1) < 0:
+                parsed.is_full = True
+                break
             try:
                 record, at = _decode(text, at)
             except (ValueError, RecursionError) as error:
-                if not last and len(text) - at <= MAX_LINE // 8:
-                    if parsed is not None:
-                        parsed.used -= len(text[at:].encode())
-                    return
+                if len(text) - at <= MAX_LINE // 8 and _breaks_off(text, error):
+                    break
+                if at > _FAR_IN:  # each error counts the lines before it
+                    text, at, counted = text[at:], 0, 0
                 record, at = _Broken(error), text.find("}", at) + 1 or len(text)
             yield line, record
             at = self._skip(text, at)
+        parsed.used -= len(text[at:].encode())
 
     def _skip(self, text: str, at: int) -> int:
         match = self._between.match(text, at)
         return match.end() if match else at
 
-    def is_cut(self, line: bytes, refusal: Refusal, sources: Sources) -> bool:
-        is_open = line.count(b"{") > line.count(b"}")
+    def is_cut(self, record: bytes, refusal: Refusal, sources: Sources) -> bool:
+        is_open = record.count(b"{") > record.count(b"}")
         return self._by_line and refusal.column is None and is_open
 
     def looks_whole(self, data: bytes, sources: Sources) -> bool | None:
@@ -153,6 +168,13 @@ class _Keys:
         if not isinstance(record, dict):
             return record
         return {intern(k): v for k, v in record.items() if fold_name(k) in self._wanted}
+
+
+def _breaks_off(text: str, error: Exception) -> bool:
+    """Whether the text ends inside an object that is sound so far."""
+    if not isinstance(error, json.JSONDecodeError):
+        return False
+    return error.msg.startswith("Unterminated") or text.find("}", error.pos) < 0
 
 
 def _spelt_otherwise(data: bytes, keys: list[bytes]) -> bool:

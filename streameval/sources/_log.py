@@ -5,28 +5,25 @@ from collections.abc import Collection, Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import cache, partial
-from typing import TYPE_CHECKING, Self
+from itertools import islice
+from typing import Self
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from streameval.sources._batch import Batch, Position
-from streameval.sources._columns import Column, Conventions, find_name, missing_column
+from streameval.sources._columns import Column, Conventions, Names, Sources, missing_column
 from streameval.sources._convert import Converter, RawColumns
-from streameval.sources._errors import LogError, Warn, ignore
+from streameval.sources._errors import Warn, ignore
 from streameval.sources._folders import list_files
+from streameval.sources._formats import LogFile, open_file
 from streameval.sources._positions import Positions
-from streameval.sources._streams import STDIN
-from streameval.sources._syntax import Sources
-from streameval.sources._textfile import EmptyFile, TextFile
+from streameval.sources._streams import can_reopen
+from streameval.sources._textfile import EmptyFile
 from streameval.sources._times import date_order_in
-
-if TYPE_CHECKING:
-    from streameval.sources._parquet import ParquetFile
 
 BATCH_BYTES = 6 << 20  # more is no faster, and messy text takes 30 times its size to parse
 _LEARNT = ("decimal", "date_order")
-
-
-def _can_reopen(path: str) -> bool:
-    return path != STDIN and os.path.isfile(path)
 
 
 class Log:
@@ -50,7 +47,8 @@ class Log:
         self._is_fresh = True
         self.name = self._first.name
         self.names = self._names(self._first_path, self._first)
-        sizes = [os.path.getsize(path) if _can_reopen(path) else None for path in self._files]
+        self._first_names = Names(self.name, self.names)
+        sizes = [os.path.getsize(path) if can_reopen(path) else None for path in self._files]
         self.size = None if None in sizes else sum(filter(None, sizes))
 
     def __enter__(self) -> Self:
@@ -59,42 +57,32 @@ class Log:
     def __exit__(self, *error: object) -> None:
         self._first.close()
 
-    def _open(self, path: str) -> "TextFile | ParquetFile":
-        if _can_reopen(path):
-            with open(path, "rb") as file:
-                is_parquet = file.read(4) == b"PAR1"
-            if is_parquet:
-                from streameval.sources._parquet import ParquetFile
+    def _open(self, path: str) -> LogFile:
+        return open_file(path, self._expected, self._conventions, self._warn)
 
-                return ParquetFile(path)
-        return TextFile(path, self._expected, self._conventions, self._warn)
-
-    def _open_first(self) -> "tuple[str, TextFile | ParquetFile]":
+    def _open_first(self) -> tuple[str, LogFile]:
         *others, last = self._files
         for path in others:
             with suppress(EmptyFile):
                 return path, self._open(path)
         return last, self._open(last)
 
-    def _reopened(self) -> "Iterator[tuple[str, TextFile | ParquetFile]]":
-        for path in filter(_can_reopen, self._files):
+    def _reopened(self, first: str = "") -> Iterator[tuple[str, LogFile]]:
+        for path in sorted(filter(can_reopen, self._files), key=first.__ne__):
             with suppress(EmptyFile), closing(self._open(path)) as file:
                 yield path, file
 
-    def _names(self, path: str, file: "TextFile | ParquetFile") -> list[str]:
+    def _names(self, path: str, file: LogFile) -> list[str]:
         folders = [name for name in self._files[path] if name not in file.names]
         return [name for name in file.names if name] + folders
 
     def find(self, name: str, *, anywhere: bool = False) -> str | None:
         """How the log spells a column. `anywhere` looks beyond the start of the first file."""
-        try:
-            found = find_name(name, self.names)
-        except LogError as error:
-            raise LogError(f"{self.name}: {error}") from None
+        found = self._first_names.find(name)
         if found or not anywhere:
             return found
         for path, file in self._reopened():
-            if found := find_name(name, self._names(path, file)):
+            if found := Names(file.name, self._names(path, file)).find(name):
                 return found
             if not file.has_header and any(map(_has_values, file.raw({Column(name, "id"): name}))):
                 return name
@@ -131,12 +119,18 @@ class Log:
                 with closing(file):
                     for batch in self._file_batches(path, file, columns, positions):
                         yield replace(batch, bytes_read=before + batch.bytes_read)
-            before += os.path.getsize(path) if _can_reopen(path) else 0
+            before += os.path.getsize(path) if can_reopen(path) else 0
+        if positions is not None and any(column.is_output for column in columns):
+            for new, gone in islice(positions.rewritten(), 3):
+                self._warn(
+                    f"{new} is new, and {gone}, which this store has read, is gone. If the one "
+                    "is a rewrite of the other, its events now count twice: make a new --store."
+                )
 
     def _file_batches(
         self,
         path: str,
-        file: "TextFile | ParquetFile",
+        file: LogFile,
         columns: Sequence[Column],
         positions: Positions | None,
     ) -> Iterator[Batch]:
@@ -151,14 +145,15 @@ class Log:
             key, resume = positions.claim(path, file.start, others, self._start_of)
         converter = Converter(columns, self._conventions_at(resume), self._warn)
         converter.times.look_ahead = partial(self._find_date_order, path, columns)
-        resumable = positions is not None
+        resumable, times = positions is not None, resume["times"] if resume else None
         for batch in file.batches(
             sources, constants, converter, self._batch_bytes, resume, resumable
         ):
             if positions is not None and batch.position is not None:
                 learnt = {name: getattr(converter.conventions, name) for name in _LEARNT}
-                position = {key: positions.record(path, batch.position | learnt)}
-                yield replace(batch, position=position)
+                times = _widened(times, batch.table)
+                position = positions.record(path, batch.position | learnt | {"times": times})
+                yield replace(batch, position={key: position})
             else:
                 yield batch
 
@@ -168,17 +163,15 @@ class Log:
         return replace(given, **learnt)
 
     def _sources(
-        self, path: str, file: "TextFile | ParquetFile", columns: Sequence[Column]
+        self, path: str, file: LogFile, columns: Sequence[Column]
     ) -> tuple[Sources, dict[str, str | None]]:
         """Which of the file's columns to read, and what its folders say of the others."""
         names = self._names(path, file)
+        spellings, own = Names(file.name, names), set(file.names)
         sources, constants = {}, {}
         for column in columns:
-            try:
-                name = find_name(column.wanted, names)
-            except LogError as error:
-                raise LogError(f"{file.name}: {error}") from None
-            if name is not None and name not in file.names:
+            name = spellings.find(column.wanted)
+            if name is not None and name not in own:
                 constants[column.name] = self._files[path][name]
             elif name is not None or not file.has_header:
                 sources[column] = name or column.wanted
@@ -187,7 +180,7 @@ class Log:
         return sources, constants
 
     def _start_of(self, path: str) -> bytes:
-        if _can_reopen(path):
+        if can_reopen(path):
             with suppress(EmptyFile), closing(self._open(path)) as file:
                 return file.start
         return b""
@@ -195,13 +188,19 @@ class Log:
     def _find_date_order(self, first: str, columns: Sequence[Column]) -> str | None:
         """1/2/2025 may be settled by a 13/2/2025 much further on, or in another file."""
         times = [replace(column, optional=True) for column in columns if column.kind == "time"]
-        for path in sorted(filter(_can_reopen, self._files), key=first.__ne__):
-            with suppress(EmptyFile), closing(self._open(path)) as file:
-                for raw in file.raw(self._sources(path, file, times)[0]):
-                    for array in raw.values():
-                        if order := date_order_in(array):
-                            return order
+        for path, file in self._reopened(first):
+            for raw in file.raw(self._sources(path, file, times)[0]):
+                for array in raw.values():
+                    if order := date_order_in(array):
+                        return order
         return None
+
+
+def _widened(times: list[int] | None, table: pa.Table) -> list[int] | None:
+    if "timestamp" in table.column_names:
+        ends = pc.min_max(table["timestamp"].cast(pa.int64())).as_py().values()
+        times = [*(times or ()), *(end for end in ends if end is not None)]
+    return [min(times), max(times)] if times else None
 
 
 def _has_values(raw: RawColumns) -> bool:

@@ -16,6 +16,7 @@ from streameval.sources._cells import (
     try_cast,
 )
 from streameval.sources._errors import Warn, quoted
+from streameval.sources._words import MAX_TEXT
 
 _PLAIN = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"  # 1,234 is about one, or about a thousand
@@ -101,6 +102,8 @@ class NumberReader:
             )
 
     def _read(self, value: str) -> float:
+        if len(value) > MAX_TEXT:  # the patterns below take quadratic time
+            raise ValueError(f"{quoted(value)} is not a number. Correct the value.")
         text = unicodedata.normalize("NFKC", value).replace("\u2212", "-").replace("\u2019", "'")
         percent = text.endswith("%")
         text = text.removesuffix("%").strip()

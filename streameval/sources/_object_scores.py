@@ -18,6 +18,13 @@ if TYPE_CHECKING:
 Scores = dict[str, Any]
 
 
+def takes_class_scores(monitor: Monitor) -> bool:
+    """Log loss takes either kind. One stray row must not change what its labels mean."""
+    channels = {output.channel for output in monitor._engine.catalog.outputs.values}
+    is_binary_so_far = SCALAR in channels and CLASSES not in channels
+    return monitor._history.layout.accepts_classes and not is_binary_so_far
+
+
 class ClassScores:
     """Takes such scores out of the records, and leaves what flat columns can say in their place.
 
@@ -34,14 +41,15 @@ class ClassScores:
         models = monitor._settings.models or ()
         if layout.regression:
             return
-        usual = ("score", "prediction") if layout.accepts_classes else ("score",)
+        by_class = takes_class_scores(monitor)
+        usual = ("score", "prediction") if by_class else ("score",)
         for name in models if len(models) > 1 else (*models, *usual):
             if len(models) > 1 and layout.reads(CLASSES) and not layout.reads(SCALAR):
                 self._held[name] = {}  # so that a plain number is refused, not passed over
             for row, record, holder, key in _nested_at(records, renamed.get(name, name)):
                 if (scores := self._by_class(holder[key])) is None:
                     continue
-                if not layout.accepts_classes:
+                if not by_class:
                     holder[key] = _positive_score(scores, layout.pos_label)
                     continue
                 del holder[key]

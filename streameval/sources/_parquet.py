@@ -1,113 +1,89 @@
-"""One Parquet log, read in batches from a position."""
+"""Parquet, in batches that fit in memory however well the file is compressed."""
 
-import os
-import zlib
 from collections.abc import Iterator
-from functools import partial
+from itertools import groupby
+from typing import Any
 
-import numpy as np
-import numpy.typing as npt
 import pyarrow as pa
-import pyarrow.parquet as pq
+import pyarrow.compute as pc
 
-from streameval.sources._batch import Batch, Position
-from streameval.sources._convert import Converter, RawColumns
-from streameval.sources._errors import BadRow, LogError, Refusal
-from streameval.sources._positions import HEAD_SIZE, changed, head_of
-from streameval.sources._syntax import Sources
+from streameval.sources._errors import LogError
+from streameval.sources._streams import MAX_LINE
+from streameval.sources._tablefile import TableFile
 
-_ROW_BYTES = 64  # about a line of CSV, so that batches hold as many rows
+_MOST_BYTES = 64 << 20  # of one column of a batch
+_FEWEST_ROWS = _MOST_BYTES // MAX_LINE
 
 
-class ParquetFile:
-    has_header = True
+class ParquetFile(TableFile):
+    def _open(self) -> tuple[pa.Schema, int]:
+        self._file = self._opened()
+        schema = self._file.schema
+        self._leaves = [schema.column(index) for index in range(len(schema))]
+        return self._file.schema_arrow, self._file.metadata.num_rows
 
-    def __init__(self, path: str) -> None:
-        self.name = path
-        with open(path, "rb") as file:
-            self._size = file.seek(0, os.SEEK_END)
-            file.seek(max(0, self._size - HEAD_SIZE))
-            self.start = file.read()  # its end tells a Parquet file from others better
-        try:
-            self._file = pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False)
-            self.names: list[str] = _flat(self._file.schema_arrow.empty_table()).column_names
-        except (pa.ArrowException, OSError) as error:
-            raise self._damaged(error) from None
+    def _opened(self, **options: Any) -> Any:
+        import pyarrow.parquet as pq  # a text log need not wait for it
+
+        return pq.ParquetFile(
+            self.name,
+            buffer_size=1 << 20,
+            pre_buffer=False,
+            page_checksum_verification=True,
+            coerce_int96_timestamp_unit="us",  # as nanoseconds, the year 9999 wraps around
+            **options,
+        )
 
     def close(self) -> None:
         self._file.close()
 
-    def _damaged(self, error: Exception) -> LogError:
-        return LogError(
-            f"{self.name} is damaged or cut short ({str(error).strip()}). "
-            "If it is still being written, wait; otherwise get it again."
-        )
+    def _read(self, names: list[str], rows: int) -> Iterator[pa.RecordBatch]:
+        leaves = [index for index, leaf in enumerate(self._leaves) if leaf.path in names]
+        instants = {leaf.path for leaf in self._leaves if leaf.physical_type == "INT96"}
 
-    def _tables(self, sources: Sources, rows: int) -> Iterator[pa.Table]:
-        names = list(dict.fromkeys(sources.values()))
-        try:
-            for batch in self._file.iter_batches(rows, columns=names, use_threads=False):
-                yield _flat(pa.Table.from_batches([batch]))
-        except (pa.ArrowException, OSError) as error:
-            raise self._damaged(error) from None
+        def rows_at_once(group: int) -> int:
+            widest = max((self._widest(group, leaf) for leaf in leaves), default=0)
+            return min(rows, max(_FEWEST_ROWS, _MOST_BYTES >> widest.bit_length()))
 
-    def sample(self, sources: Sources) -> RawColumns:
-        return next(self.raw(sources), {})
+        for size, groups in groupby(range(self._file.num_row_groups), rows_at_once):
+            for batch in self._file.iter_batches(size, list(groups), names, use_threads=False):
+                yield batch.cast(_in_utc(batch.schema, instants)) if instants else batch
 
-    def raw(self, sources: Sources) -> Iterator[RawColumns]:
-        for table in self._tables(sources, 1 << 14):
-            yield {column.name: table[name] for column, name in sources.items()}
-
-    def batches(
-        self,
-        sources: Sources,
-        constants: dict[str, str | None],
-        converter: Converter,
-        batch_bytes: int,
-        resume: Position | None,
-        resumable: bool,
-    ) -> Iterator[Batch]:
-        crc = self._crc() if resumable else 0
-        if resume is not None and resume["crc"] != crc:
-            raise changed(self.name)
-        done = resume["offset"] if resume else 0
-        total = self._file.metadata.num_rows
-        end = 0
-        for whole in self._tables(sources, max(1, batch_bytes // _ROW_BYTES)):
-            end += len(whole)
-            if end <= done:
-                continue
-            table = whole.slice(max(0, len(whole) - (end - done)))
-            raw = {column.name: table[name] for column, name in sources.items()}
-            try:
-                converted = converter.convert(raw, len(table), constants=constants)
-            except (LogError, pa.ArrowException) as error:
-                raise LogError(f"{self.name}: {error} Save it with another type.") from None
-            first = end - len(table) + 1
-            rows = converted.rows if converted.refusals else None
-            position = {"head": head_of(self.start), "offset": end, "crc": crc}
-            yield Batch(
-                converted.table,
-                [self._place(first, None, refusal) for refusal in converted.refusals],
-                partial(self._place, first, rows),
-                partial(partial, self._place, first, rows),
-                position | {"finished": end == total} if resumable else None,
-                self._size * end // total,
+    def _widest(self, group: int, leaf: int) -> int:
+        """The bytes that a value may take once decoded: one long text can fill a million rows."""
+        chunk = self._file.metadata.row_group(group).column(leaf)
+        size, count = chunk.total_uncompressed_size, max(1, chunk.num_values)
+        widest: int = max(self._leaves[leaf].length, size // count)
+        if chunk.physical_type == "BYTE_ARRAY" and size * count > _MOST_BYTES:
+            if "DELTA_BYTE_ARRAY" in chunk.encodings:
+                return max(widest, min(size, MAX_LINE // 8))
+            if chunk.has_dictionary_page:
+                widest = max(widest, self._widest_in_dictionary(group, leaf))
+        if widest > MAX_LINE:
+            raise LogError(
+                f"{self.name}: column {self._leaves[leaf].path!r} has a value longer than "
+                f"{MAX_LINE >> 20} MiB. Shorten it."
             )
+        return widest
 
-    def _place(self, first: int, rows: npt.NDArray[np.intp] | None, refusal: Refusal) -> BadRow:
-        row = first + (refusal.row if rows is None else int(rows[refusal.row]))
-        return BadRow(self.name, row, refusal.column, refusal.value, refusal.reason, unit="row")
+    def _widest_in_dictionary(self, group: int, leaf: int) -> int:
+        path = self._leaves[leaf].path
+        with self._opened(metadata=self._file.metadata, read_dictionary=[path]) as file:
+            first = next(file.iter_batches(1, [group], [path], use_threads=False), None)
+        column = None if first is None else first.column(0)
+        while isinstance(column, pa.StructArray):
+            column = column.field(0)
+        if not isinstance(column, pa.DictionaryArray):
+            return 0
+        return pc.max(pc.binary_length(column.dictionary)).as_py() or 0
 
-    def _crc(self) -> int:
-        crc = 0
-        with open(self.name, "rb") as file:
-            while block := file.read(1 << 22):
-                crc = zlib.crc32(block, crc)
-        return crc
 
+def _in_utc(fields: Any, instants: set[str], prefix: str = "") -> pa.Schema:
+    """Spark's INT96 times are instants, although they name no zone."""
 
-def _flat(table: pa.Table) -> pa.Table:
-    while any(pa.types.is_struct(field.type) for field in table.schema):
-        table = table.flatten()
-    return table
+    def typed(field: pa.Field) -> pa.DataType:
+        if pa.types.is_struct(field.type):
+            return pa.struct(_in_utc(field.type, instants, f"{prefix}{field.name}."))
+        return pa.timestamp("us", "UTC") if prefix + field.name in instants else field.type
+
+    return pa.schema([field.with_type(typed(field)) for field in fields])

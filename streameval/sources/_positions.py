@@ -2,17 +2,18 @@
 
 A log is known by its content, not only by its name: it may be moved, compressed or rotated between
 runs. A position is JSON: `version`, `path`, `head` (the size and CRC-32 of the start), `offset` and
-`crc` (of all that was read), and whatever else its format needs to go on.
+`crc` (of all that was read), `times` (the first and last, if any), and whatever else its format
+needs to go on.
 """
 
 import os
 import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 
 from streameval.sources._batch import Position
 from streameval.sources._errors import LogError
-from streameval.sources._streams import STDIN, display_name
+from streameval.sources._streams import STDIN, can_reopen, display_name
 
 FORMAT_VERSION = 1
 HEAD_SIZE = 1 << 16
@@ -30,7 +31,7 @@ def head_of(start: bytes) -> list[int]:
 
 
 def _full(path: str) -> str:
-    return os.path.realpath(path) if os.path.isfile(path) and path != STDIN else STDIN
+    return os.path.realpath(path) if can_reopen(path) else STDIN
 
 
 def _stamp(path: str) -> list[int] | None:
@@ -46,6 +47,7 @@ class Positions:
     def __init__(self, stored: Mapping[str, Position], role: str = "log") -> None:
         self._role = role
         self._known = {key: at for key, at in stored.items() if key.startswith(f"{role}:")}
+        self._new: dict[str, list[int] | None] = {}  # the times of files not met before
         self._stamps: dict[str, list[int] | None] = {}
         if any(at.get("version") != FORMAT_VERSION for at in self._known.values()):
             raise LogError("the store was written by a newer streameval. Upgrade to resume it.")
@@ -82,8 +84,27 @@ class Positions:
         for key, at in fitting.items():
             if not any(_full(other) == at["path"] and holds(other, at) for other in others):
                 return key, self._known.pop(key)  # the same log under another name
+        self._new[full] = None
         return f"{self._role}:{full}:{os.urandom(6).hex()}", None
 
     def record(self, path: str, position: Position) -> Position:
         stamp = self._stamps.get(path) if position.pop("finished", False) else None
-        return {"version": FORMAT_VERSION, "path": _full(path), "stamp": stamp, **position}
+        if (full := _full(path)) in self._new:
+            self._new[full] = position["times"] or []
+        return {"version": FORMAT_VERSION, "path": full, "stamp": stamp, **position}
+
+    def rewritten(self) -> Iterator[tuple[str, str]]:
+        """Once all is read: each new file that stands where one of the same times has vanished."""
+        gone: dict[str, list[Position]] = {}
+        for at in self._known.values():
+            if at["path"] != STDIN and not os.path.exists(at["path"]):
+                gone.setdefault(os.path.dirname(at["path"]), []).append(at)
+        for path, times in self._new.items():
+            for at in gone.get(os.path.dirname(path), ()):
+                if times is not None and _may_overlap(times, at["times"]):
+                    yield path, at["path"]
+                    break
+
+
+def _may_overlap(a: list[int], b: list[int] | None) -> bool:
+    return not (a and b) or a == b or (a[0] < b[1] and b[0] < a[1])

@@ -5,6 +5,7 @@ import codecs
 import gzip
 import io
 import lzma
+import os
 import sys
 import zipfile
 import zlib
@@ -12,7 +13,7 @@ from typing import IO, Any
 
 import pyarrow as pa
 
-from streameval.sources._errors import LogError, Warn, listed
+from streameval.sources._errors import LogError, Warn, damaged, listed
 
 STDIN = "-"
 MAX_LINE = 4 << 20  # bytes
@@ -44,6 +45,10 @@ codecs.register_error("streameval.cp1252", _as_windows_1252)
 
 def display_name(path: str) -> str:
     return "standard input" if path == STDIN else path
+
+
+def can_reopen(path: str) -> bool:
+    return path != STDIN and os.path.isfile(path)
 
 
 class _Counted(io.RawIOBase):
@@ -89,7 +94,7 @@ class TextStream:
 
     @property
     def may_grow(self) -> bool:
-        return self._source is self._raw and self._path != STDIN
+        return self._source is self._raw and can_reopen(self._path)
 
     def close(self) -> None:
         if self._path != STDIN:
@@ -99,10 +104,7 @@ class TextStream:
         try:
             data: bytes = self._source.read(size)
         except _DAMAGED as error:
-            raise LogError(
-                f"{self.name} is damaged or cut short ({error}). "
-                "If it is still being written, wait; otherwise get it again."
-            ) from None
+            raise damaged(self.name, error) from None
         self.ended = len(data) < size
         first = self._decoder is None
         if self._decoder is None:

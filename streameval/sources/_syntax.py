@@ -1,25 +1,34 @@
 """What CSV and JSON Lines have in common: text that is parsed a run of lines at a time."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from enum import Enum
 from typing import Protocol
 
 import numpy as np
 
-from streameval.sources._columns import Column
+from streameval.sources._columns import Sources
 from streameval.sources._convert import RawColumns
 from streameval.sources._errors import Refusal
 
-Sources = Mapping[Column, str]  # the columns to read, and how this file spells each
+
+class After(Enum):
+    """What follows a run of text."""
+
+    MORE = "more of the file"
+    PAUSE = "nothing yet, but a later run will read what is appended"
+    END = "nothing"
 
 
 @dataclass
 class Parsed:
     raw: RawColumns
     size: int  # rows
-    used: int  # bytes; the rest is a record that goes on in the next run
+    used: int  # bytes; the rest is a record that has not ended, unless `is_full`
     lines: Sequence[int] = ()  # where each row starts, from 0; known only to a careful parse
     refused: list[Refusal] = field(default_factory=list)
+    last_start: int | None = None  # of the last record; by default that of the last line
+    is_full: bool = False  # the parse stopped at `most_rows`
 
 
 class Syntax(Protocol):
@@ -33,14 +42,19 @@ class Syntax(Protocol):
     def quick(self, data: bytes, sources: Sources) -> Parsed | None:
         """Arrow's parse; None wherever it might differ from the careful one."""
 
-    def careful(self, data: bytes, sources: Sources, last: bool) -> Parsed:
+    def careful(self, data: bytes, sources: Sources, after: After) -> Parsed:
         """A parse that forgives what it can, and knows the line of every row."""
 
-    def is_cut(self, line: bytes, refusal: Refusal, sources: Sources) -> bool:
-        """Whether a last line was refused for what looks like a missing end."""
+    def is_cut(self, record: bytes, refusal: Refusal, sources: Sources) -> bool:
+        """Whether a last record was refused for what looks like a missing end."""
 
     def looks_whole(self, data: bytes, sources: Sources) -> bool | None:
         """For a good last line without a line end: yes, no, or None for no telling."""
+
+
+def most_rows(sources: Sources) -> int:
+    """In one careful parse. A bad row of two bytes takes a kilobyte to describe."""
+    return min(100_000, 2_000_000 // max(1, len(sources)) + 1)
 
 
 def after_last_line_end(data: bytes, end: int | None = None) -> int:

@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Collection, Iterator
 
 from streameval.sources._batch import Batch, Position
-from streameval.sources._columns import Conventions
+from streameval.sources._columns import Conventions, Sources
 from streameval.sources._convert import Converted, Converter, RawColumns
 from streameval.sources._delimited import Delimited
 from streameval.sources._errors import LogError, Warn
@@ -15,14 +15,15 @@ from streameval.sources._lines import Lines
 from streameval.sources._positions import HEAD_SIZE, changed, head_of
 from streameval.sources._streams import MAX_LINE, TextStream
 from streameval.sources._syntax import (
+    After,
     Parsed,
-    Sources,
     Syntax,
     after_last_line_end,
     count_line_ends,
     whole_lines,
 )
 
+_MOST_COLUMNS = 100_000
 _FIRST_READ = 8 * HEAD_SIZE  # holds the header and a sample of the rows
 
 
@@ -48,13 +49,15 @@ class TextFile:
         self.has_header = self._syntax.has_header
         self._offset = self._crc = 0
         self._line = 1
-        self._resumable = False
+        self._resumable = self._is_behind = self._is_messy = False
 
     def close(self) -> None:
         self._stream.close()
 
     def _recognise(self, expected: Collection[str], delimiter: str | None) -> Syntax:
         if not self._buffer.strip(b" \t\r\n[]"):
+            if not self._stream.ended:
+                raise LogError(f"{self.name} starts with a long blank stretch. Remove that.")
             raise EmptyFile(f"{self.name} is empty. Check the export that wrote it.")
         while (
             not is_json(self._buffer) and not self._stream.ended and not whole_lines(self._buffer)
@@ -65,6 +68,11 @@ class TextFile:
         if re.search(rb"[\x00-\x08\x0e-\x19]", self._buffer[:200].splitlines()[0]):
             raise LogError(f"{self.name} is not text. Give CSV, JSON Lines or Parquet.")
         header = find_header(self._buffer, expected, delimiter)
+        if not 0 < len(header.names) <= _MOST_COLUMNS:
+            raise LogError(
+                f"{self.name} has no header of 1 to {_MOST_COLUMNS:,} columns. "
+                "Name the columns in its first line."
+            )
         return Delimited(header, lambda message: self._warn(f"{self.name}: {message}"))
 
     def _read(self, size: int, line: int = 1) -> None:
@@ -96,27 +104,40 @@ class TextFile:
         if position["open"] and self.has_header and self._buffer[:1] not in b"\r\n":
             raise changed(self.name, f"has had its line {self._line} lengthened")
 
-    def _runs(self, batch_bytes: int) -> Iterator[tuple[bytes, bool]]:
-        """Runs of lines, and whether each is the last. The caller takes what it has used."""
-        while not self._stream.ended:
-            if size := self._syntax.cut(self._buffer):
-                yield self._buffer[:size], False
-            self._read(batch_bytes, self._line)
-        yield self._buffer, True
+    def _runs(self, batch_bytes: int) -> Iterator[tuple[bytes, After]]:
+        """Runs of lines, and what follows each. The caller hands its parse to `_move_past`."""
+        ending = After.PAUSE if self._resumable and self._stream.may_grow else After.END
+        while True:
+            self._is_behind = False
+            if self._stream.ended:
+                yield self._buffer, ending
+            elif self._buffer.isspace():  # gigabytes of it fit in a small compressed file
+                self._take(whole_lines(self._buffer))
+            elif size := self._syntax.cut(self._buffer):
+                yield self._buffer[:size], After.MORE
+            if not self._is_behind:
+                if self._stream.ended:
+                    return
+                self._read(batch_bytes, self._line)
+
+    def _move_past(self, parsed: Parsed) -> None:
+        self._take(parsed.used)
+        self._is_behind = parsed.is_full
 
     def sample(self, sources: Sources) -> RawColumns:
-        """The first rows, without moving on."""
         data = self._buffer[self._syntax.start :]
         data = data if self._stream.ended else data[: self._syntax.cut(data)]
-        return (self._syntax.quick(data, sources) or self._syntax.careful(data, sources, False)).raw
+        return self._untyped(data, sources, After.MORE).raw
 
     def raw(self, sources: Sources) -> Iterator[RawColumns]:
-        """The columns as they stand in the file."""
         self._take(self._syntax.start)
-        for data, last in self._runs(MAX_LINE):
-            parsed = self._syntax.quick(data, sources) or self._syntax.careful(data, sources, last)
-            self._take(parsed.used)
+        for data, after in self._runs(MAX_LINE):
+            parsed = self._untyped(data, sources, after)
+            self._move_past(parsed)
             yield parsed.raw
+
+    def _untyped(self, data: bytes, sources: Sources, after: After) -> Parsed:
+        return self._syntax.quick(data, sources) or self._syntax.careful(data, sources, after)
 
     def batches(
         self,
@@ -132,19 +153,17 @@ class TextFile:
             self._take(self._syntax.start)
         else:
             self._resume(resume, batch_bytes)
-        for run, last in self._runs(batch_bytes):
+        for run, after in self._runs(batch_bytes):
             data = run
-            parsed, converted = self._parse(data, last, sources, constants, converter)
-            if last and self._must_wait(data, parsed, converted, sources):
-                data = data[: after_last_line_end(data)]
-                # The cut may be inside a quoted value that began on an earlier line.
-                is_all = not (self._resumable and self._stream.may_grow)
-                parsed, converted = self._parse(data, is_all, sources, constants, converter)
+            parsed, converted = self._parse(data, after, sources, constants, converter)
+            if is_last := after is not After.MORE and not parsed.is_full:
+                if (whole := self._whole_part(data, after, parsed, converted, sources)) < len(data):
+                    data = data[:whole]
+                    parsed, converted = self._parse(data, after, sources, constants, converter)
                 if parsed.used < len(data):
-                    line = self._line + count_line_ends(data[: parsed.used])
-                    self._warn(f"{self.name}: what opens on line {line} has not closed, and waits.")
+                    self._warn_of_half(count_line_ends(data[: parsed.used]), after)
             lines = Lines(self.name, self._line, data, parsed, converted)
-            self._take(parsed.used)
+            self._move_past(parsed)
             if not parsed.size:
                 continue
             position = {
@@ -152,8 +171,8 @@ class TextFile:
                 "offset": self._offset,
                 "crc": self._crc,
                 "line": self._line,
-                "open": not data[: parsed.used].endswith((b"\n", b"\r")),
-                "finished": last and not self._buffer,
+                "open": not data.endswith((b"\n", b"\r"), 0, parsed.used),
+                "finished": is_last and not self._buffer,
             }
             yield Batch(
                 converted.table,
@@ -167,39 +186,47 @@ class TextFile:
     def _parse(
         self,
         data: bytes,
-        last: bool,
+        after: After,
         sources: Sources,
         constants: dict[str, str | None],
         converter: Converter,
     ) -> tuple[Parsed, Converted]:
-        if parsed := self._syntax.quick(data, sources):
-            converted = converter.convert(parsed.raw, parsed.size, constants=constants)
-            if not converted.refusals:
+        # What is left of a run that was too messy for one parse is not tried the quick way again.
+        if not self._is_messy and (parsed := self._syntax.quick(data, sources)):
+            converted = converter.convert_if_clean(parsed.raw, parsed.size, constants)
+            if converted is not None:
                 return parsed, converted
-        parsed = self._syntax.careful(data, sources, last)
+        parsed = self._syntax.careful(data, sources, after)
+        self._is_messy = parsed.is_full
         return parsed, converter.convert(parsed.raw, parsed.size, parsed.refused, constants)
 
-    def _must_wait(
-        self, data: bytes, parsed: Parsed, converted: Converted, sources: Sources
-    ) -> bool:
-        """Whether to leave out a last line that has no line end, since it may be half written."""
-        tail = data[after_last_line_end(data) :]
-        if not tail.strip() or not parsed.size:
-            return False
-        line = count_line_ends(data)
+    def _whole_part(
+        self, data: bytes, after: After, parsed: Parsed, converted: Converted, sources: Sources
+    ) -> int:
+        """The size without a last record that has no line end, and may be half written."""
+        last_line = after_last_line_end(data)
+        if parsed.used < len(data) or not data[last_line:].strip() or not parsed.size:
+            return len(data)
+        start = last_line if parsed.last_start is None else parsed.last_start
+        line = count_line_ends(data[:start])
+        refusal = converted.refusals[-1] if converted.refusals else None
+        if refusal is not None and parsed.lines[refusal.row] != line:
+            refusal = None
+        if refusal is not None and self._syntax.is_cut(data[start:], refusal, sources):
+            self._warn_of_half(line, after)
+            return start
         where = f"{self.name}, line {self._line + line}"
-        if converted.refusals and parsed.lines[converted.refusals[-1].row] == line:
-            is_cut = self._syntax.is_cut(tail, converted.refusals[-1], sources)
-            if is_cut:
-                self._warn(f"{where} is half written, and is left out.")
-            return is_cut
         whole = self._syntax.looks_whole(data, sources)
-        if not whole and self._resumable and self._stream.may_grow:
+        if not whole and after is After.PAUSE:
             self._warn(
                 f"{where} has no line end, so it may be half written. "
                 "It will be counted once it has one."
             )
-            return True
-        if whole is False:
+            return start
+        if whole is False and refusal is None:
             self._warn(f"{where} is counted, but looks cut short. If it is, remove it.")
-        return False
+        return len(data)
+
+    def _warn_of_half(self, line: int, after: After) -> None:
+        fate = "waits for its end" if after is After.PAUSE else "is left out"
+        self._warn(f"{self.name}, line {self._line + line} is half written, and {fate}.")

@@ -29,7 +29,9 @@ def as_text(value: object) -> str:
         if math.isnan(value):
             return ""
         return str(int(value)) if value.is_integer() and abs(value) <= 2**53 else repr(value)
-    text = unicodedata.normalize("NFC", str(value).strip(SPACE))
+    text = str(value).strip(SPACE)
+    if len(text) <= 4 * MAX_TEXT:  # normalising can take quadratic time
+        text = unicodedata.normalize("NFC", text)
     if len(text) > MAX_TEXT:
         raise ValueError(f"{quoted(text)} is longer than {MAX_TEXT:,} characters. Shorten it.")
     return text

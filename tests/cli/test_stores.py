@@ -12,6 +12,7 @@ from tests.support import ROOT
 
 SETTINGS = ("--every", "1h", "--by", "country", "--timezone", "Asia/Tokyo")
 MORE = "2025-01-03 10:00,DE,1,0.7\n"
+LATER = SCORED.partition("\n")[0] + "\n" + MORE
 
 
 @pytest.fixture
@@ -69,7 +70,7 @@ def test_the_columns_of_the_first_run_hold(tmp_path):
 
 def test_merge(tmp_path, store):
     other, merged = tmp_path / "b.db", tmp_path / "all.db"
-    more = saved(tmp_path, SCORED.partition("\n")[0] + "\n" + MORE, "more.csv")
+    more = saved(tmp_path, LATER, "more.csv")
     report(more, *SETTINGS, "--store", other)
     assert run("merge", store, other, "-o", merged).code == 0
     assert report(merged) == report(tmp_path / "log.csv", more, *SETTINGS)
@@ -166,6 +167,13 @@ def test_one_days_labels_never_make_the_next_day_late(tmp_path, labels):
     rows = report(tmp_path / "a.db")
     assert [(row["value"], row["n"], row["n_unlabelled"]) for row in rows] == [(0.5, 2, 1)] * 5
     assert [row["status"] for row in rows] == ["final"] * 2 + ["provisional"] * 3
+
+
+@pytest.mark.parametrize(("text", "warns"), [(SCORED.replace("0.9", "0.90"), 1), (LATER, 0)])
+def test_a_file_rewritten_under_another_name_gets_a_warning(tmp_path, store, text, warns):
+    (tmp_path / "log.csv").unlink()
+    result = run("report", saved(tmp_path, text, "new.csv"), "--store", store)
+    assert (result.code, result.err.count("now count twice")) == (0, warns)
 
 
 def test_a_store_fed_by_a_newer_version_is_refused(tmp_path, store):

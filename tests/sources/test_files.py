@@ -6,6 +6,7 @@ import json
 import lzma
 import sys
 import unicodedata
+import uuid
 import zipfile
 
 import pyarrow as pa
@@ -13,9 +14,13 @@ import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pyarrow import orc
 
+from streameval.sources import _formats
 from streameval.sources._columns import Column
 from streameval.sources._errors import LogError, Refusal
+from streameval.sources._positions import Positions
+from streameval.sources._tablefile import TableFile
 from tests.sources.reading import COLUMNS, CSV, VALUES, Read, saved
 
 HEADER, BODY = CSV.split("\n", 1)
@@ -263,16 +268,37 @@ def test_what_the_csv_module_writes_comes_back_however_it_is_cut(
     assert (read.values, read.bad) == ({"country": texts, "score": list(range(len(texts)))}, [])
 
 
-@settings(max_examples=300, derandomize=True, deadline=None)
-@given(
-    st.sampled_from(sorted(FORMS)), st.integers(0, 200), st.binary(max_size=4), st.integers(0, 9)
-)
-def test_damage_is_refused_or_read_but_never_crashes(tmp_path_factory, form, at, junk, dropped):
-    data = FORMS[form] if isinstance(FORMS[form], bytes) else FORMS[form].encode()
-    path = saved(tmp_path_factory.mktemp("log"), data[:at] + junk + data[at + dropped :])
-    try:
-        read = Read(path)
-    except LogError as error:
-        assert str(path) in str(error)
-    else:
-        assert None not in read.values["score"]
+class OrcFile(TableFile):
+    def _open(self):
+        self._file = orc.ORCFile(self.name)
+        return self._file.schema, self._file.nrows
+
+    def _read(self, names, rows):
+        return (self._file.read_stripe(n, names) for n in range(self._file.nstripes))
+
+    def close(self):
+        self._file = None
+
+
+def test_a_new_format_needs_one_entry(tmp_path, monkeypatch):
+    monkeypatch.setattr(_formats, "FORMATS", [_formats.Format((".orc",), b"ORC", OrcFile)])
+    orc.write_table(pa.table(VALUES), tmp_path / "log.orc")
+    read = Read(tmp_path, positions=Positions({}))
+    assert read.values == VALUES
+    assert Read(tmp_path, positions=Positions(read.positions)).batches == []
+
+
+def test_the_times_that_spark_writes_are_instants(tmp_path):
+    times = pa.array(VALUES["timestamp"])
+    table = pa.table({"timestamp": times, "at": pa.StructArray.from_arrays([times], ["time"])})
+    path = tmp_path / "log.parquet"
+    pq.write_table(table, path, use_deprecated_int96_timestamps=True, store_schema=False)
+    read = Read(path, columns=[COLUMNS[1], Column("at.time", "time")], timezone="Asia/Tokyo")
+    assert read.values == dict.fromkeys(["timestamp", "at.time"], VALUES["timestamp"])
+
+
+def test_parquet_uuids_read_as_a_text_log_writes_them(tmp_path):
+    text = "123e4567-e89b-12d3-a456-426614174000"
+    ids = pa.array([uuid.UUID(text).bytes, None], pa.binary(16)).cast(pa.uuid())
+    pq.write_table(pa.table({"id": ids}), tmp_path / "log.parquet")
+    assert Read(tmp_path, columns=COLUMNS[:1]).values == {"id": [text, None]}

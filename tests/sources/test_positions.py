@@ -14,6 +14,10 @@ def log_of(scores):
     return "label,score\n" + "".join(f"1,{score}\n" for score in scores)
 
 
+def quote(text):
+    return '"' + text.replace('"', '""') + '"'
+
+
 class Store:
     def __init__(self):
         self.positions = {}
@@ -36,6 +40,33 @@ def test_a_file_that_grows_a_byte_at_a_time_is_counted_once(tmp_path, syntax):
         seen += store.read(saved(tmp_path, data[:size]))
         assert store.last.bad == []
     assert seen == scores
+
+
+NOTES = ["two\nlines", 'a "quote"', "a row\n1,2,3\nwithin", "\n", "}", "plain"]
+SEVERAL_LINES = {
+    "first": "note,label,score\n" + "".join(f"{quote(n)},1,{i}\n" for i, n in enumerate(NOTES)),
+    "last": "label,score,note\r\n" + "".join(f"1,{i},{quote(n)}\r\n" for i, n in enumerate(NOTES)),
+    "json": "".join(
+        json.dumps({"label": 1, "score": i, "about": {"note": note}}, indent=1) + "\n"
+        for i, note in enumerate(NOTES)
+    ),
+}
+
+
+@pytest.mark.parametrize("form", SEVERAL_LINES)
+def test_records_of_several_lines_may_be_cut_anywhere(tmp_path, form):
+    text, store, seen = SEVERAL_LINES[form], Store(), []
+    for size in range(18, len(text) + 1):
+        seen += store.read(saved(tmp_path, text[:size]))
+        assert store.last.bad == []
+    assert seen == list(range(len(NOTES)))
+
+
+@pytest.mark.parametrize("cut", ['"two', '"two\n', '"two\nli', '"two\nlines"', '"two\nlines",1'])
+def test_without_a_store_half_a_record_is_left_out(tmp_path, cut):
+    read = Read(saved(tmp_path, "note,label,score\nx,1,5\n" + cut), columns=COLUMNS[3:])
+    assert (read.values["score"], read.bad) == ([5], [])
+    assert "line 3 is half written, and is left out" in read.warnings[0]
 
 
 @pytest.mark.parametrize("syntax", ["csv", "parquet"])
