@@ -30,7 +30,8 @@ def check(
     from streameval.cli._session import fed_monitor
     from streameval.monitor._store import is_store
     from streameval.sources._streams import display_name
-    from streameval.views._terminal import printable, wrapped, write_records
+    from streameval.views._terminal import write_records
+    from streameval.views._terminal_tables import printable, wrapped
 
     stored = options.store is not None or any(is_store(log) for log in options.logs)
     if accept and not stored:

@@ -44,7 +44,7 @@ def demo(
 
     from streameval.cli._session import fed_monitor
     from streameval.cli._showing import show
-    from streameval.views._terminal import wrapped
+    from streameval.views._terminal_tables import wrapped
 
     options = replace(DEMO_OPTIONS, format=format)
     if html is not None:

@@ -11,8 +11,8 @@ from streameval.cli._session import conventions_of, names_a_store
 from streameval.monitor import Monitor
 from streameval.monitor._settings import parse_metrics
 from streameval.sources._times import read_time
-from streameval.views._terminal import describe_counts, wrapped, write_rows
-from streameval.views._terminal_tables import Record
+from streameval.views._terminal import describe_counts, write_rows
+from streameval.views._terminal_tables import Record, wrapped
 
 _SHOWN_ALERTS = 5
 

@@ -143,7 +143,7 @@ class Outbox:
             reply = self._transport.post(body, key)
             self._tell_of_drops()
             if reply.status == 200 and isinstance(accepted := reply.body.get("accepted"), int):
-                reasons = faults + [each["reason"] for each in reply.body.get("refused", ())]
+                reasons = faults + [_placed(each) for each in reply.body.get("refused", ())]
                 self._tell_of_waste(reply.body)
                 return self._settle(len(batch), accepted, reasons)
             if reply.status == 413 and len(batch) > 1:
@@ -191,6 +191,11 @@ class Outbox:
         self._warned[kind] = monotonic()
         _log.warning("streameval: %s", message)
         return True
+
+
+def _placed(refusal: dict[str, Any]) -> str:
+    column = refusal.get("column")
+    return f"column {column!r}: " * (column is not None) + str(refusal["reason"])
 
 
 @atexit.register

@@ -5,8 +5,8 @@ from importlib.util import find_spec
 _missing = [name for name in ("fastapi", "prometheus_client", "uvicorn") if not find_spec(name)]
 if _missing:
     raise ModuleNotFoundError(
-        f"the service needs the extra 'server', and {_missing[0]} is not installed. "
-        'In the streameval source folder, run: pip install ".[server]"',
+        f"the service needs {_missing[0]}. In streameval's source folder, run: "
+        'pip install ".[server]"',
         name=_missing[0],
     )
 

@@ -7,7 +7,7 @@ from typing import Any
 from prometheus_client.core import Metric as Family
 from prometheus_client.registry import Collector as BaseCollector
 
-from streameval._time import SECOND, to_datetime
+from streameval._time import SECOND
 from streameval.metrics._base import Metric
 from streameval.metrics._bundle import Metrics
 from streameval.monitor import Monitor
@@ -106,7 +106,7 @@ class Collector(BaseCollector):
         return (family for family in families if family.samples)
 
     def _add_buckets(self, families: Families, own: dict[str, str], monitor: Monitor) -> None:
-        history, settings = monitor._history, monitor._settings
+        history = monitor._history
         final = history.final_until
         newest = {
             "final" if final is not None and end <= final else "provisional": (start, end)
@@ -114,12 +114,9 @@ class Collector(BaseCollector):
         }
         for status, (start, end) in newest.items():
             labels = own | {"status": status}
-            span: dict[str, Any] = {}
-            if settings.every:
-                span = {"since": to_datetime(start), "until": to_datetime(end)}
+            span = {"since": history.grid.show(start), "until": history.grid.show(end)}
+            if monitor._settings.every:
                 families.add("bucket_end_timestamp_seconds", labels, end / SECOND)
-            elif settings.every_events:
-                span = {"since": start, "until": end}
             rows, omitted = monitor.rows(by="", **span), 0
             for column, sizes in _slice_sizes(monitor, start, end).items():
                 largest = [name for name, _ in sizes.most_common(self._most_slices)]

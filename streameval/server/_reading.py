@@ -111,5 +111,7 @@ def moment(text: str | None, monitor: Monitor) -> Any:
     return re.sub(r"(:[0-9.]+) ([0-9]{2}:?[0-9]{2})$", r"\1+\2", text)
 
 
-def joined(given: list[str] | None) -> str | None:
+def metric_names(given: list[str] | None) -> str | None:
+    if given is not None and not "".join(given).strip(", "):
+        raise Refused(400, "metric is empty. Name one, or leave it out for all.")
     return None if given is None else ",".join(given)

@@ -10,7 +10,7 @@ from starlette.types import Receive, Scope, Send
 from streameval._time import format_duration
 from streameval.monitor._query import Question
 from streameval.server import _schema as schema
-from streameval.server._reading import joined, moment
+from streameval.server._reading import metric_names, moment
 from streameval.server._replies import Refused, json_reply
 from streameval.server._service import Service
 from streameval.server._station import Station
@@ -63,7 +63,7 @@ def add_monitor_routes(app: FastAPI, service: Service) -> None:
         """One row for each bucket, model, slice and metric. An empty `by` is all traffic."""
         station = service.station(name)
         span = moment(since, station.monitor), moment(until, station.monitor)
-        question = Question(window, every, *span, joined(metric), model, by, slice)
+        question = Question(window, every, *span, metric_names(metric), model, by, slice)
         return readers.array(station.answers.pieces(question))
 
     @app.get(f"{MONITOR}/alerts", responses=schema.replies("Oldest first", schema.ALERTS))
@@ -133,7 +133,7 @@ def add_monitor_routes(app: FastAPI, service: Service) -> None:
     ) -> Response:
         """Follow updates, alerts, and the rows of each bucket as it becomes final."""
         station = service.station(name)
-        filters = Question(metric=joined(metric), model=model, by=by, slice=slice)
+        filters = Question(metric=metric_names(metric), model=model, by=by, slice=slice)
         source = Stream(station, ",".join(only or KINDS).split(","), filters, last_event_id)
         await readers.run(source.check_filters)
         if service.streams >= service.settings.limits.max_streams:

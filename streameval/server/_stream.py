@@ -5,9 +5,9 @@ import re
 from collections.abc import AsyncIterator, Callable, Collection
 from functools import partial
 from time import monotonic
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from streameval._time import MISSING, to_datetime
+from streameval._time import MISSING
 from streameval.monitor._query import Question
 from streameval.server._reading import Readers
 from streameval.server._replies import Refused, encode
@@ -98,14 +98,11 @@ class Stream:
         return b"".join(messages)
 
     def _rows(self, final_until: int) -> bytes:
-        settings, messages = self._monitor._settings, b""
-        buckets = self._monitor._history.buckets(self._cursor.final_until, final_until)
+        history, messages = self._monitor._history, b""
+        buckets = history.buckets(self._cursor.final_until, final_until)
         due = [(start, end) for start, end in buckets if end <= final_until]
         for start, end in due[:_BUCKETS_AT_ONCE]:
-            span: dict[str, Any] = {}
-            if settings.every or settings.every_events:
-                bound = to_datetime if settings.every else int
-                span = {"since": bound(start), "until": bound(end)}
+            span = {"since": history.grid.show(start), "until": history.grid.show(end)}
             self._cursor = self._cursor._replace(final_until=end)
             if rows := self._monitor.rows(**(self._filters | span)):
                 messages += self._message("rows", rows)

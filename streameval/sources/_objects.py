@@ -14,8 +14,8 @@ import pyarrow.compute as pc
 from streameval.accumulators._classes import MAX_CLASSES
 from streameval.sources._columns import Column, Conventions, fold_name
 from streameval.sources._errors import Refusal
-from streameval.sources._layout import monitor_columns
-from streameval.sources._object_scores import ClassScores
+from streameval.sources._layout import class_columns, monitor_columns
+from streameval.sources._object_scores import ClassScores, takes_class_scores
 from streameval.sources._records import convert_records
 
 if TYPE_CHECKING:
@@ -59,6 +59,8 @@ class Objects:
         classes = set() if scores is None else scores.classes()
         self._names = sorted(set().union(*(each for each in records if type(each) is dict)))
         names = [*self._names, *renamed, *(f"p_{name}" for name in classes)]
+        if not takes_class_scores(monitor):
+            names = [name for name in names if not class_columns([name])]
         columns = _columns(monitor, list(filter(_is_unicode, names)), renamed, only)
         width = max(len(classes), sum(column.name.startswith("p_") for column in columns))
         if width > MAX_CLASSES or width * len(records) > MOST_SCORES:
@@ -68,6 +70,10 @@ class Objects:
             records, unreadable, scores = [None], {0: reason}, None
             columns = _columns(monitor, [], renamed, only)
         self._fields: dict[str | None, str] = {column.name: column.wanted for column in columns}
+        if only is None and len(monitor._settings.models or ()) <= 1:
+            self._gather_outputs(
+                records, (*(monitor._settings.models or ()), "score", "prediction")
+            )
         conventions = Conventions(timezone=monitor._settings.timezone)
         converted = convert_records(records, columns, conventions)
         self.table = converted.table
@@ -103,6 +109,15 @@ class Objects:
         ]
         return sorted(self.refusals + placed, key=lambda refusal: refusal.row)
 
+    def _gather_outputs(self, records: Sequence[Any], names: Sequence[str]) -> None:
+        """A lone model's output has several names, and the rows of a batch need not agree."""
+        own = next(self._fields[name] for name in names if name in self._fields)
+        for other in [name for name in self.ignored() if fold_name(name) in names]:
+            for record in records:
+                if type(record) is dict and other in record and not _has(record, own):
+                    record[own] = record[other]
+                    self._fields[other] = other
+
     def _field(self, column: str | None) -> str | None:
         return self._fields.get(column, column or None)
 
@@ -125,6 +140,11 @@ def _columns(
         if (only is None or column.name in only)
         and (column.name not in _SELDOM_GIVEN or column.name in given)
     ]
+
+
+def _has(record: dict[str, Any], field: str) -> bool:
+    wanted = fold_name(field), fold_name(field.partition(".")[0])
+    return any(value is not None and fold_name(key) in wanted for key, value in record.items())
 
 
 def _is_unicode(name: str) -> bool:

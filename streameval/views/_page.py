@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import functools
 import hashlib
 import html
 import json
@@ -17,8 +16,6 @@ from streameval.views._page_data import report_data
 
 if TYPE_CHECKING:
     from streameval.monitor import Monitor
-
-__all__ = ["live_page", "offline_page", "write_report"]
 
 _STYLES = ("layout.css", "panels.css", "tables.css")
 # They become one script, so each may use what the others define; main.js starts it.
@@ -36,7 +33,6 @@ _SCRIPTS = (
 )
 
 
-@functools.cache
 def live_page() -> str:
     """The dashboard. It holds no data, and asks only the service that it came from."""
     return _document("streameval", None)

@@ -10,9 +10,8 @@ from functools import lru_cache
 from itertools import chain
 from typing import Any, TextIO
 
-from streameval.views._terminal_tables import Record, layout_rows, plain_table, printable, wrapped
-
-__all__ = ["describe_counts", "printable", "wrapped", "write_records", "write_rows"]
+from streameval.views._terminal_rows import layout_rows
+from streameval.views._terminal_tables import Record, plain_table
 
 _FORMULA = re.compile(r"(?!-\d+(\.\d+)?\Z)(\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n])")
 _encode = json.JSONEncoder(allow_nan=False, check_circular=False).encode

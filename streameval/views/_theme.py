@@ -4,7 +4,7 @@ from typing import Any
 
 from streameval.views._values import Json
 
-BLUE, ORANGE, GREY, RED, AMBER = "#2563eb", "#ea7a0c", "#8590a2", "#d1242f", "#b7791f"
+BLUE, ORANGE, GREY, RED = "#2563eb", "#ea7a0c", "#8590a2", "#d1242f"
 INK, MUTED, RULE = "#1c2430", "#5b6675", "#e8ebf0"
 # No red: that is kept for alerts.
 _SERIES = (BLUE, ORANGE, "#0d9488", "#8b5cf6", "#a16207", "#db2799", "#4d7c0f", "#475569")

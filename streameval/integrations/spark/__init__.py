@@ -4,9 +4,10 @@ try:
     import pandas  # noqa: F401  Spark's Arrow functions need it
     import pyspark  # noqa: F401
 except ImportError as error:
-    raise ImportError(
+    raise ModuleNotFoundError(
         "Spark needs pyspark and pandas. In streameval's source folder, run: "
-        'pip install ".[spark]"'
+        'pip install ".[spark]"',
+        name=error.name,
     ) from error
 
 from streameval.integrations.spark._evaluation import Evaluation, evaluate

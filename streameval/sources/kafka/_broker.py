@@ -19,9 +19,10 @@ try:
         TopicPartition,
     )
 except ImportError as error:
-    raise ImportError(
+    raise ModuleNotFoundError(
         "reading Kafka needs confluent-kafka. In streameval's source folder, run: "
-        'pip install ".[kafka]"'
+        'pip install ".[kafka]"',
+        name=error.name,
     ) from error
 
 END_OF_PARTITION = KafkaError._PARTITION_EOF

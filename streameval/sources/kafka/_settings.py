@@ -140,6 +140,8 @@ def _client(table: Mapping[str, Any]) -> dict[str, Any]:
             client[key] = ",".join(map(str, value))
         if key in _FIXED and str(value).lower() != str(_FIXED[key]).lower():
             raise ValueError(f"the client's {key} cannot be set: offsets are kept in the store.")
+    if not str(client.get("group.id", "-")).partition("\0")[0]:  # the client would abort
+        raise ValueError("the client's group.id is empty. Name a group, or leave it out.")
     if not (client.get("bootstrap.servers") or client.get("metadata.broker.list")):
         raise ValueError('Kafka needs its brokers: client = {"bootstrap.servers" = "host:9092"}.')
     if (reset := client.get("auto.offset.reset", "error")) not in _RESETS:
