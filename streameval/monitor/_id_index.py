@@ -67,7 +67,8 @@ class IdIndex:
 
 def _bits(keys: Integers, size: int) -> Integers:
     """Spread keys over range(size), in their order."""
-    return ((keys >> 32) + (1 << 31)) * size >> 32
+    bits: Integers = ((keys >> 32) + (1 << 31)) * size >> 32
+    return bits
 
 
 def _sorted(keys: Integers, places: Integers, keep_until: int) -> _Run:

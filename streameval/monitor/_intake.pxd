@@ -2,6 +2,7 @@ cimport cython
 from libc.math cimport llrint
 from streameval.accumulators._native cimport Index, Int64
 from streameval.monitor._cell cimport Cell
+from streameval.monitor._queued cimport Queue
 from streameval.monitor._reading cimport Reading
 from streameval.monitor._turns cimport Turns
 
@@ -18,8 +19,8 @@ cdef class Intake:
     cdef readonly Turns _lock
     cdef public object _engine, _observer
     cdef public double _commit_due
-    cdef public list _queue
-    cdef object _model, _timezone
+    cdef Queue _queue
+    cdef object _model, _timezone, _stand_in
     cdef tuple _columns
     cdef dict _lanes, _classes
     cdef Lane _lane
@@ -33,4 +34,9 @@ cdef class Intake:
     cdef int _add_to_cells(self, Reading reading, object model, Int64 position,
                            list names) except -1
     cdef int _after(self, Int64 reached) except -1
-    cdef bint _is_familiar(self, Reading reading) except -1
+    cdef bint _is_familiar(self, Reading reading, bint labelled) except -1
+    cdef dict _read_one(self, object y_pred, object prediction, object w)
+    cdef int _require_join(self, object verb) except -1
+
+
+cdef object _id_text(object id)

@@ -10,7 +10,7 @@ import cython
 from streameval._time import DAY, EARLIEST, MISSING, to_micros
 from streameval.monitor._cell import Cell
 from streameval.monitor._clock import NEVER
-from streameval.monitor._queued import Queued, check_classes, check_models, note_classes
+from streameval.monitor._queued import Queue, check_classes, check_models, note_classes
 from streameval.monitor._reading import Reading
 from streameval.monitor._turns import Turns
 from streameval.monitor._values import class_value, id_text, slice_names
@@ -64,6 +64,8 @@ class Intake:
         models = settings.models or [engine.layout.default_model]
         self._model = models[0] if len(models) == 1 else None
         self._spare_reading = Reading(engine.layout)
+        is_fixed = engine.layout.always_binary or engine.layout.regression
+        self._stand_in = engine.layout.stand_in(None) if is_fixed else None
         self._wall_limit: Int64 = 0
         self._start_over()
 
@@ -102,20 +104,29 @@ class Intake:
         prediction: Any = None,
     ) -> None:
         """Count a prediction whose label is to come, or has come, under the same id."""
-        with self._lock:
+        self._lock.enter()
+        try:
             self._require_join("predict")
-            key, micros, names = id_text(id), self._micros(t), self._slice_names(by)
-            readings = self._read_models(None, y_pred, prediction, w, models, False)
-            self._queue.append(Queued.prediction(self._engine, key, micros, names, readings))
+            key, micros, names = _id_text(id), self._micros(t), self._slice_names(by)
+            if models is None and self._model is not None and self._stand_in is not None:
+                readings = self._read_one(y_pred, prediction, w)
+            else:
+                readings = self._read_models(None, y_pred, prediction, w, models, False)
+            self._queue.add_prediction(key, micros, names, readings)
             self._after(micros)
+        finally:
+            self._lock.leave()
 
     def label(self, id: Any, y_true: Any, *, t: Any = None) -> None:
         """Give the label of the prediction with this id. `t` is when it became known."""
-        with self._lock:
+        self._lock.enter()
+        try:
             self._require_join("label")
-            key, micros = id_text(id), self._micros(t)
-            self._queue.append(Queued.label(self._engine, key, micros, y_true))
+            key, micros = _id_text(id), self._micros(t)
+            self._queue.add_label(key, micros, y_true)
             self._after(micros)
+        finally:
+            self._lock.leave()
 
     def _take_event(
         self, y_true: Any, y_pred: Any, prediction: Any, w: Any, t: Any, by: Any, models: Any
@@ -128,7 +139,7 @@ class Intake:
         readings = None
         if models is None and self._model is not None:
             self._spare_reading.read(y_true, y_pred, prediction, w)
-            if not self._is_familiar(self._spare_reading):
+            if not self._is_familiar(self._spare_reading, True):
                 check_classes(self._engine.catalog, [self._spare_reading], True)
                 note_classes(self._engine.catalog, [self._spare_reading], True)
         else:
@@ -172,8 +183,8 @@ class Intake:
             return slice_names(self._columns, by)
         return names
 
-    def _is_familiar(self, reading: Reading) -> bool:
-        if reading.truth is not None and reading.truth not in self._classes:
+    def _is_familiar(self, reading: Reading, labelled: bool) -> bool:
+        if labelled and reading.truth is not None and reading.truth not in self._classes:
             return False
         if reading.has_class_scores:
             return bool(reading.value_event.pred_object.keys() <= self._classes.keys())
@@ -224,6 +235,14 @@ class Intake:
         self._budget = 0 if catalog.warnings else self._budget - 1
         return cell
 
+    def _read_one(self, y_pred: Any, prediction: Any, w: Any) -> dict[Any, Any]:
+        """`_read_models` for the usual prediction: of one model, with labels of a known type."""
+        self._spare_reading.read(self._stand_in, y_pred, prediction, w)
+        if not self._is_familiar(self._spare_reading, False):
+            check_classes(self._engine.catalog, [self._spare_reading], False)
+            note_classes(self._engine.catalog, [self._spare_reading], False)
+        return {self._model: self._spare_reading}
+
     def _read_models(
         self, y_true: Any, y_pred: Any, prediction: Any, w: Any, models: Any, labelled: Any
     ) -> Any:
@@ -240,7 +259,7 @@ class Intake:
         note_classes(catalog, readings.values(), labelled)
         return readings
 
-    def _require_join(self, verb: Any) -> None:
+    def _require_join(self, verb: Any) -> int:
         if not self._usable:
             self._require_writer()
         if not self._waits:
@@ -248,9 +267,10 @@ class Intake:
                 f"{verb}() needs to know how long a label may take. "
                 "Make the monitor with label_wait='3d' or the like."
             )
+        return 0
 
     def _start_over(self) -> None:
-        self._queue: list[Any] = []
+        self._queue: Queue = Queue(self._engine.layout, self._engine.catalog)
         self._complete: Int64 = 0
         self._late: Int64 = 0
         self._latest = MISSING
@@ -258,11 +278,12 @@ class Intake:
         self._take_over()
 
     def _has_events(self) -> Any:
-        return bool(self._complete or self._late or self._queue)
+        return bool(self._complete or self._late or self._queue.fields)
 
     def _hand_over(self) -> None:
         engine = self._engine
-        events, queue, latest = self._complete + self._late, self._queue, self._latest
+        queue: Queue = self._queue
+        events, latest = self._complete + self._late, self._latest
         if events:
             engine.counts.update(
                 predictions=events, labels=events, complete=self._complete, late=self._late
@@ -270,8 +291,8 @@ class Intake:
             classes = len(self._classes) if self._spare_reading.has_class_scores else 2
             engine.shelf.grew(80 * classes * (1 + len(self._columns)) * self._complete)
         self._start_over()
-        if queue:
-            engine.add(Queued.to_events(engine, queue))
+        if queue.fields:
+            engine.add(queue.to_events())
         if latest >= EARLIEST:
             engine.see(latest)
 
@@ -291,6 +312,10 @@ class Intake:
 
     def _do_chores(self) -> None:
         raise NotImplementedError
+
+
+def _id_text(id: Any) -> Any:
+    return id if type(id) is str and 0 < len(id) < 256 else id_text(id)
 
 
 def _example_class(layout: Any, y_pred: Any, prediction: Any) -> Any:

@@ -119,7 +119,7 @@ class Join:
     def uncount(self, spares: Spares) -> None:
         """For labels that are about to be placed anew."""
         repeated = int(spares["repeated"].sum())
-        self._counts.subtract(repeated=repeated, corrected=len(spares) - repeated)
+        self._counts.subtract({"repeated": repeated, "corrected": len(spares) - repeated})
 
     @property
     def _width(self) -> int:
@@ -168,7 +168,7 @@ class Join:
         self.uncount(spares)
         owners = entries[:, KEY].searchsorted(spares["hash"][:, KEY])
         spare = _Labels(owners, spares["truth"], spares["time"])
-        return _Labels(*map(np.concatenate, zip(spare, held, labels, strict=True)))
+        return _Labels._make(map(np.concatenate, zip(spare, held, labels, strict=True)))
 
     def _in_time(self, entries: Integers, labels: _Labels) -> _Labels:
         time, end = entries[labels.entry, TIME], entries[labels.entry, END]
@@ -247,8 +247,8 @@ class Join:
             events = replace(new, outputs=only)
             had, has = old.predicted_by(model), new.predicted_by(model)
             counted = had & old.labelled
-            self._tally.add_predictions(events.take(has & ~had), joined=True)
-            self._tally.add_outcomes(events.take(has & new.labelled & ~counted), joined=True)
+            predictions, outcomes = has & ~had, has & new.labelled & ~counted
+            self._tally.add(events, None, events.time, predictions, outcomes, joined=True)
             wrong = counted & corrected
             if wrong.any():
                 self._tally.correct(events.take(wrong), old.truth[wrong])
@@ -288,5 +288,6 @@ def _by_rank(labels: _Labels, entries: int) -> tuple[_Labels, Mask]:
 def _firsts(entry_of: Integers, rows: Mask) -> Integers:
     """Among some rows, the first of each entry."""
     chosen = np.flatnonzero(rows)
-    firsts: Integers = chosen[np.unique(entry_of[chosen], return_index=True)[1]]
-    return firsts
+    first = np.full(len(rows), len(rows))  # there are no more entries than rows
+    np.minimum.at(first, entry_of[chosen], chosen)
+    return first[first < len(rows)]

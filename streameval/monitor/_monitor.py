@@ -18,7 +18,7 @@ from streameval.monitor._layout import Layout
 from streameval.monitor._merging import check_merge, merge
 from streameval.monitor._query import Query, Question, RowCache
 from streameval.monitor._rows import Row, rows_to_arrow
-from streameval.monitor._settings import Settings
+from streameval.monitor._settings import Settings, check_unicode
 from streameval.monitor._store import Store, StoreError, StorePath
 from streameval.monitor._watch.alerting import Alerting, AlertOptions
 
@@ -142,7 +142,7 @@ class Monitor(Alerting):
     @property
     def clock(self) -> datetime | None:
         """The greatest event time seen, capped at the wall clock."""
-        with self._reading():
+        with self._reading(cells=False):
             now = self._engine.clock.now
         known = now != MISSING and not self._settings.every_events
         return to_datetime(now, self._settings.timezone) if known else None
@@ -159,6 +159,8 @@ class Monitor(Alerting):
         if on_error not in ("stop", "skip"):
             raise ValueError(f"on_error is 'stop' or 'skip', not {on_error!r}.")
         positions = json.loads(json.dumps(dict(position or {})))
+        for source in positions:
+            check_unicode("source", source)
         self._require_writer()
         with self._reading(cells=False):
             engine = self._engine
@@ -197,15 +199,18 @@ class Monitor(Alerting):
 
     def position(self, source: str) -> Any:
         """How far a source has been read, as last given to `update_many`; None if never."""
-        with self._reading():
+        with self._reading(cells=False):
             return self._records.get("position", source)
 
     def _positions(self) -> dict[str, Any]:
-        with self._reading():
+        with self._reading(cells=False):
             return dict(self._records.items("position"))
 
     def advance(self, t: Any = None) -> None:
-        """Move the clock to `t`, by default now, with no event. It never goes back."""
+        """Move the clock to `t`, by default now, with no event. It never goes back.
+
+        This also tells alerts that all traffic up to then is in, so that silence is an outage.
+        """
         micros = to_micros(datetime.now().astimezone() if t is None else t, self._settings.timezone)
         with self._changing():
             if not self._settings.every_events:
@@ -305,7 +310,7 @@ class Monitor(Alerting):
 
     def counts(self) -> dict[str, int]:
         """How many predictions and labels came, and what became of them."""
-        with self._reading():
+        with self._reading(cells=False):
             return {name: self._engine.counts[name] for name in COUNTS}
 
     def _refuse(self, rows: int) -> None:

@@ -3,74 +3,98 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
+import cython
 import numpy as np
 
 from streameval._time import MISSING
 from streameval.accumulators._event import read_number
 from streameval.monitor._catalog import Catalog
-from streameval.monitor._events import CLASSES, LABEL, SCALAR, Events, Floats, Output
+from streameval.monitor._events import CLASSES, LABEL, SCALAR, Events, Output
 from streameval.monitor._reading import Reading
 from streameval.monitor._values import class_value, shown
 
-if TYPE_CHECKING:
-    from streameval.monitor._engine import Engine
+if not cython.compiled:
+    from streameval.accumulators._interpreted import Index
+
+_NAN = float("nan")
+_FIELDS = 6  # id, time, label time, truth, weight and outputs; the slices' codes follow
 
 
-class Queued(NamedTuple):
-    id: str
-    time: int
-    label_time: int
-    truth: float
-    weight: float
-    slices: list[int]
-    outputs: dict[tuple[str, int, Any], float]
+class Queue:
+    """All events' fields are in one list, which grows by one whole event at a time."""
 
-    @staticmethod
-    def prediction(
-        engine: Engine, key: str, time: int, names: list[str], readings: Mapping[str, Reading]
-    ) -> Queued:
-        catalog = engine.catalog
-        outputs: dict[tuple[str, int, Any], float] = {}
+    def __init__(self, layout: Any, catalog: Any) -> None:
+        self.layout = layout
+        self.catalog = catalog
+        self.fields: list[Any] = []
+        self.truths: dict[Any, Any] = {}  # of the classes checked so far
+
+    def add_prediction(self, id: Any, time: Any, names: list[Any], readings: dict[Any, Any]) -> int:
+        column: Index
+        reading: Reading
+        outputs: dict[Any, Any] = {}
+        weight = 1.0
         for model, reading in readings.items():
-            catalog.models.code(model)
-            if reading.has_label:
-                outputs[model, LABEL, None] = catalog.class_code(reading.predicted)
-            if reading.has_scalar:
-                outputs[model, SCALAR, None] = reading.value_event.pred
-            if reading.has_class_scores:
-                for label, score in reading.value_event.pred_object.items():
-                    outputs[model, CLASSES, label] = score
-        slices = [catalog.slice_code(column, name) for column, name in enumerate(names)]
-        return Queued(key, time, MISSING, np.nan, reading.weight, slices, outputs)
+            self.note_outputs(outputs, model, reading)
+            weight = reading.weight
+        event = [id, time, MISSING, _NAN, weight, outputs]
+        for column in range(len(names)):
+            code = self.catalog.slices[column].codes.get(names[column])
+            event.append(self.catalog.slice_code(column, names[column]) if code is None else code)
+        self.fields.extend(event)
+        return 0
 
-    @staticmethod
-    def label(engine: Engine, key: str, time: int, y_true: Any) -> Queued:
-        if engine.layout.regression:
-            truth = read_number(y_true, "truth")
-        else:
-            value = class_value(y_true)
-            engine.layout.check_label(value, "truth")
-            engine.catalog.check_class(value, ())
-            truth = engine.catalog.class_code(value)
-        return Queued(key, MISSING, time, truth, 1.0, [0] * len(engine.settings.by), {})
+    def note_outputs(self, outputs: dict[Any, Any], model: Any, reading: Reading) -> int:
+        if model not in self.catalog.models.codes:
+            self.catalog.models.code(model)
+        if reading.has_label:
+            outputs[model, LABEL, None] = self.catalog.class_code(reading.predicted)
+        if reading.has_scalar:
+            outputs[model, SCALAR, None] = reading.value_event.pred
+        if reading.has_class_scores:
+            for label, score in reading.value_event.pred_object.items():
+                outputs[model, CLASSES, label] = score
+        return 0
 
-    @staticmethod
-    def to_events(engine: Engine, queue: list[Queued]) -> Events:
-        ids, time, label_time, truth, weight, slices, given = zip(*queue, strict=True)
-        outputs: dict[Output, Floats] = {}
-        for key in dict.fromkeys(key for row in given for key in row):
-            outputs[Output(*key)] = np.array([row.get(key, np.nan) for row in given])
+    def add_label(self, id: Any, time: Any, y_true: Any) -> int:
+        event = [id, MISSING, time, self.truth_of(y_true), 1.0, None]
+        self.fields.extend(event + [0] * len(self.catalog.slices))
+        return 0
+
+    def truth_of(self, y_true: Any) -> Any:
+        if self.layout.regression:
+            return read_number(y_true, "truth")
+        is_plain = type(y_true) is bool or type(y_true) is int or type(y_true) is str
+        value = y_true if is_plain and y_true in self.truths else class_value(y_true)
+        if value not in self.truths:
+            self.layout.check_label(value, "truth")
+            self.catalog.check_class(value, ())
+            self.truths[value] = self.catalog.class_code(value)
+        return self.truths[value]
+
+    def to_events(self) -> Any:
+        width = _FIELDS + len(self.catalog.slices)
+        columns = [self.fields[at::width] for at in range(width)]
+        ids, time, label_time, truth, weight, given = columns[:_FIELDS]
+        outputs: dict[Any, Any] = {}
+        for row, own in enumerate(given):
+            if own is not None:
+                for key, value in own.items():
+                    values = outputs.get(key)
+                    if values is None:
+                        values = outputs[key] = [_NAN] * len(ids)
+                    values[row] = value
         return Events(
             time=np.array(time, dtype=np.int64),
             label_time=np.array(label_time, dtype=np.int64),
             truth=np.array(truth, dtype=np.float64),
             weight=np.array(weight, dtype=np.float64),
-            outputs=outputs,
-            slices=list(np.array(slices, dtype=np.int64).T),
-            slice_names=[known.values for known in engine.catalog.slices],
-            texts=engine.catalog.texts,
+            outputs={Output(*key): np.array(outputs[key], dtype=np.float64) for key in outputs},
+            slices=[np.array(codes, dtype=np.int64) for codes in columns[_FIELDS:]],
+            slice_names=[known.values for known in self.catalog.slices],
+            texts=self.catalog.texts,
             ids=np.array(ids, dtype=object),
         )
 

@@ -120,7 +120,7 @@ class Session(Intake):
         if settings is not None and (differences := kept.differences(settings)):
             raise StoreError(
                 f"{self._store.name} has other settings: its {differences}. Name a new store, "
-                "or open this one as it is with Monitor.open(path)."
+                "or open this one as it is with Monitor.open(store)."
             )
         return settings or kept
 

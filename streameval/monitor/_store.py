@@ -88,7 +88,7 @@ class Store:
 
     def check(self) -> None:
         if self.closed:
-            raise ValueError("this monitor is closed. Open it again with Monitor.open(path).")
+            raise ValueError("this monitor is closed. Open it again with Monitor.open(store).")
         if self.path is not None and os.getpid() != self._process:
             raise StoreError(f"{self.name} was opened before a fork. Open one in each process.")
         if self.failed is not None:
@@ -223,7 +223,7 @@ class Store:
 
     def _taken(self) -> StoreError:
         return StoreError(
-            f"{self.name} is open in another writer. Read it with Monitor.open(path, "
+            f"{self.name} is open in another writer. Read it with Monitor.open(store, "
             "read_only=True), or give each worker a store of its own and merge them."
         )
 

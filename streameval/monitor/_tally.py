@@ -90,11 +90,6 @@ class Tally:
                 results = self._results(part, order, groups, as_outcome[groups.order])
                 self._fill(groups, joined, summaries, results, part.inputs)
 
-    def add_predictions(self, events: Events, *, joined: bool) -> None:
-        every = np.ones(len(events), dtype=np.bool_)
-        unchecked = [Prepared(inputs, (), None) for inputs in split_inputs(self._layout, events)]
-        self.add(events, unchecked, events.time, every, ~every, joined=joined)
-
     def add_outcomes(self, events: Events, *, joined: bool) -> None:
         every = np.ones(len(events), dtype=np.bool_)
         self.add(events, None, events.time, ~every, every, joined=joined)

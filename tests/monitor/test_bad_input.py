@@ -119,10 +119,11 @@ def test_a_lone_surrogate_in_a_slice_is_escaped():
         lambda m: m.update("a", models={"\ud800": "a"}),
         lambda m: m.predict(1, "\ud800"),
         lambda m: m.label(1, "\ud800"),
+        lambda m: m.update_many([{"label": "a", "prediction": "a"}], position={"\ud800": 1}),
         lambda m: m.update_many({"label": ["a"], "prediction": ["\ud800"]}),
     ],
 )
-def test_a_lone_surrogate_in_a_class_or_model_is_refused(call):
+def test_a_lone_surrogate_in_any_other_name_is_refused(call):
     monitor = Monitor("accuracy", label_wait="1d")
     with pytest.raises(ValueError, match="surrogate"):
         call(monitor)
