@@ -98,7 +98,7 @@ class Binary(Accumulator):
             if 2 in sides:
                 batch.refuse(0, self)
             batch.require(np.isfinite(column.matrix).all(axis=1), self)
-            column = column.matrix[:, sides.index(1)] if 1 in sides else np.zeros(len(batch))
+            column = column.of_class(sides.index(1)) if 1 in sides else np.zeros(len(batch))
         return batch.numbers(column, self)
 
 

@@ -11,7 +11,7 @@ from streameval.accumulators._base import Accumulator
 from streameval.accumulators._classes import (
     check_classes,
     in_order,
-    score_matrix,
+    score_table,
     scores_by_class,
     top_class,
     top_columns,
@@ -95,8 +95,9 @@ class ClassCounts(Accumulator):
 
     def prepare(self, batch: Any) -> Any:
         if self.takes_scores:
-            truth, matrix, classes = score_matrix(batch, self.spec.labels, self)
-            pred, pred_classes = top_columns(batch, matrix, self), classes
+            table = score_table(batch, self.spec.labels, self)
+            truth, classes = table.places_of(table.truth), table.classes
+            pred, pred_classes = table.places_of(top_columns(batch, table.matrix, self)), classes
         else:
             truth, classes = batch.classes(batch.truth, self)
             pred, pred_classes = batch.classes(batch.pred, self)

@@ -1,7 +1,8 @@
 """What every multiclass accumulator asks of its classes and of its class scores."""
 
+import reprlib
 from collections.abc import Collection, Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,25 @@ from streameval.accumulators._errors import bad_value
 from streameval.accumulators._event import Event, read_class
 
 MAX_CLASSES = 10_000
+# By the tuple's identity, since hashing it would cost each event as much as the set saves.
+_SETS: dict[int, tuple[tuple[Any, ...], frozenset[Any]]] = {}
+
+
+class ScoreTable(NamedTuple):
+    """A batch's class scores. Each row has its classes in order, and its true class among them.
+
+    `truth` is each row's true column. `places` runs beside `matrix` and indexes `classes`, with -1
+    for padding; it is None where each class has a column of its own.
+    """
+
+    truth: Array
+    matrix: Array
+    places: Array | None
+    classes: list[Any]
+
+    def places_of(self, columns: Array) -> Array:
+        """The class of one column in each row, as an index into `classes`."""
+        return columns if self.places is None else self.places[np.arange(len(columns)), columns]
 
 
 def in_order(classes: Iterable[Any]) -> list[Any]:
@@ -38,6 +58,15 @@ def check_classes(known: Collection[Any], arriving: Iterable[Any]) -> None:
         )
 
 
+def _set_of(labels: tuple[Any, ...]) -> frozenset[Any]:
+    held = _SETS.get(id(labels))
+    if held is None:
+        if len(_SETS) >= 64:
+            _SETS.clear()
+        held = _SETS[id(labels)] = labels, frozenset(labels)
+    return held[1]
+
+
 def scores_by_class(event: Event, labels: tuple[Any, ...] | None) -> dict[Any, float]:
     """The event's scores. A class that is left out has score 0."""
     scores = event.pred_object
@@ -47,54 +76,77 @@ def scores_by_class(event: Event, labels: tuple[Any, ...] | None) -> dict[Any, f
             raise bad_value(
                 "prediction", scores, f"needs labels= to name each of its {len(scores)} classes."
             )
-        scores = dict(zip(labels, scores, strict=True))
+        _check_among(labels, [truth], "truth")
+        return dict(zip(labels, scores, strict=True))
     if not isinstance(scores, dict):
         raise bad_value(
             "prediction",
             event.pred if scores is None else scores,
             "is not a score for each class. Pass {class: probability}, or a row with labels=.",
         )
-    if labels is not None and not {truth, *scores} <= set(labels):
-        stranger = next(label for label in (truth, *scores) if label not in labels)
-        role = "truth" if stranger == truth else "prediction"
-        raise bad_value(role, stranger, "is not among labels=. Add it there.")
-    check_classes((), (*scores, truth))
+    if labels is None:
+        check_classes((), (*scores, truth))
+    else:
+        _check_among(labels, [truth], "truth")
+        _check_among(labels, scores, "prediction")
     return scores
 
 
-def score_matrix(
-    batch: Batch, labels: tuple[Any, ...] | None, judge: Any
-) -> tuple[Array, Array, list[Any]]:
-    """The batch's true columns, its scores, and the classes of the columns, in order."""
+def _check_among(labels: tuple[Any, ...], classes: Collection[Any], role: str) -> None:
+    known = _set_of(labels)
+    if not known.issuperset(classes):
+        stranger = next(label for label in classes if label not in known)
+        raise bad_value(role, stranger, "is not among labels=. Add it there.")
+
+
+def score_table(batch: Batch, labels: tuple[Any, ...] | None, judge: Any) -> ScoreTable:
     column = batch.pred
     if not len(batch):
-        return np.zeros(0, dtype=np.intp), np.zeros((0, 1)), [0]
+        return ScoreTable(np.zeros(0, dtype=np.intp), np.zeros((0, 1)), None, [0])
     if not isinstance(column, ClassScores):
         batch.refuse(0, judge)
     named = column.classes or labels
     if column.headers is not None:
         named = classes_of_frame(column.headers, labels)
-    if named is None or len(named) != column.matrix.shape[1]:
+    if named is None or (column.places is None and len(named) != column.matrix.shape[1]):
         batch.refuse(0, judge)
     scored = [read_class(label, "prediction") for label in named]
     check_classes((), scored)
     batch.require(np.isfinite(column.matrix).all(axis=1), judge)
     codes, truths = batch.classes(batch.truth, judge)
+    known = None if labels is None else _set_of(labels)
     fits = [
-        isinstance(label, str) == isinstance(scored[0], str) and (labels is None or label in labels)
+        isinstance(label, str) == isinstance(scored[0], str) and (known is None or label in known)
         for label in truths
     ]
     batch.require(np.array(fits)[codes], judge)
-    if labels is not None and not set(scored) <= set(labels):
+    if known is not None and not known.issuperset(scored):
+        if column.places is not None:
+            is_known = np.array([*(label in known for label in scored), True])
+            batch.require(is_known[column.places].all(axis=1), judge)
         batch.refuse(0, judge)
     classes = in_order({*scored, *truths})
     check_classes((), classes)
     place = {label: at for at, label in enumerate(classes)}
+    truth = np.array([place[label] for label in truths])[codes]
+    moved = [place[label] for label in scored]
+    if column.places is not None:
+        places = np.array([*moved, -1], dtype=np.int32)[column.places]
+        return _padded_table(truth, column.matrix, places, classes)
     matrix = column.matrix
     if classes != scored:
         matrix = np.zeros((len(batch), len(classes)))
-        matrix[:, [place[label] for label in scored]] = column.matrix
-    return np.array([place[label] for label in truths])[codes], matrix, classes
+        matrix[:, moved] = column.matrix
+    return ScoreTable(truth, matrix, None, classes)
+
+
+def _padded_table(truth: Array, matrix: Array, places: Array, classes: list[Any]) -> ScoreTable:
+    is_scored = (places == truth[:, None]).any(axis=1)
+    places = np.column_stack([places, np.where(is_scored, -1, truth).astype(np.int32)])
+    order = places.argsort(axis=1)
+    places = np.take_along_axis(places, order, axis=1)
+    matrix = np.take_along_axis(np.column_stack([matrix, np.zeros(len(truth))]), order, axis=1)
+    return ScoreTable((places == truth[:, None]).argmax(axis=1), matrix, places, classes)
 
 
 def top_class(scores: dict[Any, float]) -> Any:
@@ -106,22 +158,35 @@ def top_class(scores: dict[Any, float]) -> Any:
 
 
 def top_columns(batch: Batch, matrix: Array, judge: Any) -> Array:
-    """`top_class` for each row of `score_matrix`."""
+    """`top_class` for each row of a `ScoreTable`'s matrix."""
     batch.require(matrix.max(axis=1) > 0, judge)
     return np.asarray(matrix.argmax(axis=1))
 
 
 def classes_of_frame(headers: Sequence[Any], labels: tuple[Any, ...] | None) -> Any:
-    """A frame's columns are `labels` in order, unless its headers name them in another."""
+    """The class of each column: the one that its header names, or else its place in `labels`."""
     if labels is None:
         return None
     by_name = {
         prefix + name: label for prefix in ("p_", "") for label in labels for name in _names(label)
     }
-    are_numbered = all(type(name) is int and name == at for at, name in enumerate(headers))
-    if are_numbered or not set(map(str, headers)) <= set(by_name):
+    names = [str(header) for header in headers]
+    named = [by_name[name] for name in names if name in by_name]
+    name_classes = len(set(named)) == len(names)
+    # What pandas and polars call the columns of a bare matrix.
+    are_positions = len(names) == len(labels) and all(
+        name in (str(at), f"column_{at}") for at, name in enumerate(names)
+    )
+    if name_classes and not (are_positions and tuple(named) != labels):
+        return named
+    if are_positions and not name_classes:
         return labels
-    return [by_name[str(name)] for name in headers]
+    fault = "could be classes or positions in" if name_classes else "do not each name one of"
+    raise ValueError(
+        f"the frame's columns {reprlib.repr(list(headers))} {fault} "
+        f"labels={reprlib.repr(list(labels))}. Name each p_<class>, or pass frame.to_numpy() "
+        "if they are in the order of labels=."
+    )
 
 
 def _names(label: Any) -> list[str]:

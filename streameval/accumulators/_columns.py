@@ -19,16 +19,21 @@ class Coded(NamedTuple):
 
 
 class ClassScores(NamedTuple):
-    """One column of scores a class.
+    """One column of scores a class; or, with `places`, only the scores that each row gives.
 
-    `widths` counts the classes that each row really scored. `headers` are a frame's column names,
-    which may or may not be the classes.
+    `places` runs beside `matrix` and indexes `classes`; -1, beside a 0, pads a short row. `headers`
+    are a frame's column names, which may or may not be the classes.
     """
 
     matrix: Array
     classes: Sequence[Any] | None = None
-    widths: Array | None = None
     headers: Sequence[Any] | None = None
+    places: Array | None = None
+
+    def of_class(self, place: int) -> Array:
+        if self.places is None:
+            return self.matrix[:, place]
+        return np.asarray(self.matrix.sum(axis=1, where=self.places == place))
 
 
 Column: TypeAlias = Array | Coded | ClassScores
@@ -74,7 +79,10 @@ def value_at(column: Column, row: int) -> Any:
         return column.classes[column.codes[row]]
     if isinstance(column, ClassScores):
         scores = column.matrix[row].tolist()
-        return scores if column.classes is None else dict(zip(column.classes, scores, strict=True))
+        if column.classes is None:
+            return scores
+        places = range(len(scores)) if column.places is None else column.places[row].tolist()
+        return {column.classes[at]: s for at, s in zip(places, scores, strict=True) if at >= 0}
     return column[row].item()
 
 
@@ -155,6 +163,10 @@ def _stack(rows: list[Any]) -> ClassScores:
             )
     if isinstance(first, tuple):
         return ClassScores(np.array(rows, dtype=np.float64))
-    classes = list(dict.fromkeys(label for scores in rows for label in scores))
-    matrix = np.array([[scores.get(label, 0.0) for label in classes] for scores in rows])
-    return ClassScores(matrix, classes, np.array([len(scores) for scores in rows]))
+    widths = np.array([len(scores) for scores in rows])
+    given = np.arange(widths.max()) < widths[:, None]
+    matrix, places = np.zeros(given.shape), np.full(given.shape, -1, dtype=np.int32)
+    index: dict[Any, int] = {}
+    places[given] = [index.setdefault(label, len(index)) for scores in rows for label in scores]
+    matrix[given] = [score for scores in rows for score in scores.values()]
+    return ClassScores(matrix, list(index), places=places)

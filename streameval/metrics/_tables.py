@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from streameval.accumulators._columns import Array
-from streameval.metrics._base import Estimate, pick
+from streameval.metrics._base import Estimate
 from streameval.metrics._label_base import ClassMetric, LabelMetric, ratio
 from streameval.metrics._labels import F1, IBA, GeometricMean, Precision, Recall, Specificity
 from streameval.metrics._tally import Tally, tally
@@ -133,7 +133,12 @@ class ClassificationReport(_Table):
         }
 
     def _value(self, subject: Any) -> Any:
-        return pick(self._summary(subject, 1.0), lambda summary: summary.value)
+        found, columns = tally(subject), self._columns()
+        return {
+            label: {name: metric._of_class(*counts) for name, metric in columns.items()}
+            | {"support": self._count(found, counts[0] + counts[2])}
+            for label, counts in zip(found.classes, found.counts, strict=True)
+        }
 
     def _summary(self, subject: Any, z: float) -> dict[Any, dict[str, Summary]]:
         found, columns = tally(subject), self._columns()

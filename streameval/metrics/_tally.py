@@ -1,6 +1,8 @@
 """Confusion counts as each class sees them, and the sampling variance of any formula over them."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 from streameval.accumulators._binary import BinaryCounts
@@ -20,7 +22,8 @@ class Cell(NamedTuple):
     square: float
 
 
-class Tally(NamedTuple):
+@dataclass
+class Tally:
     """`counts` and `squares` (of weights) run beside `classes`; `cells` index into them.
 
     Weighted counts are in units of `scale`, so that their products stay in range.
@@ -29,8 +32,17 @@ class Tally(NamedTuple):
     classes: list[Any]
     counts: list[Counts]
     squares: list[Counts]
-    cells: list[Cell]
     scale: float
+    _sums: dict[Any, tuple[int, int]]
+    _divisor: int
+
+    @cached_property
+    def cells(self) -> list[Cell]:
+        place, divisor = {label: at for at, label in enumerate(self.classes)}, self._divisor
+        return sorted(
+            Cell(place[true], place[predicted], weight / divisor, square / (divisor * divisor))
+            for (true, predicted), (weight, square) in self._sums.items()
+        )
 
 
 def positive_counts(accumulator: BinaryCounts) -> Counts:
@@ -50,7 +62,8 @@ def tally(accumulator: Any) -> Tally:
     total = sum(weight for weight, _ in sums.values())
     scale = 1 if unit == 1 else 1 << total.bit_length()
     margins = []
-    for which, divisor in enumerate((scale, scale * scale)):
+    # Weights of 1 are their own squares.
+    for which, divisor in enumerate((scale,) if unit == 1 else (scale, scale * scale)):
         hits, truths, guesses = [0] * len(classes), [0] * len(classes), [0] * len(classes)
         for (true, predicted), cell in sums.items():
             truths[place[true]] += cell[which]
@@ -69,11 +82,7 @@ def tally(accumulator: Any) -> Tally:
                 for hit, truth, guess in zip(hits, truths, guesses, strict=True)
             ]
         )
-    cells = sorted(
-        Cell(place[true], place[predicted], weight / scale, square / (scale * scale))
-        for (true, predicted), (weight, square) in sums.items()
-    )
-    return Tally(classes, margins[0], margins[1], cells, divide(scale, unit))
+    return Tally(classes, margins[0], margins[-1], divide(scale, unit), sums, scale)
 
 
 def _cell_sums(accumulator: Any) -> tuple[dict[Any, tuple[int, int]], int]:

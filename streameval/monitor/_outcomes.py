@@ -131,7 +131,8 @@ def _inputs(layout: Layout, events: Events, model: str, rows: Integers) -> Input
         matrix = np.column_stack([outputs[Output(model, CLASSES, name)] for name in classes])
         absent = np.isnan(matrix)
         matrix[absent] = 0.0
-        scores = ClassScores(matrix, classes, len(classes) - absent.sum(axis=1))
+        places = np.where(absent, -1, np.arange(len(classes))) if absent.any() else None
+        scores = ClassScores(matrix, classes, places=places)
 
     truth: Any = events.truth
     unlabelled = np.isnan(truth)

@@ -7,7 +7,7 @@ from typing import Any
 import cython
 import numpy as np
 
-from streameval.accumulators._columns import ClassScores, value_at
+from streameval.accumulators._columns import value_at
 from streameval.accumulators._errors import EventError, RowError, damaged
 from streameval.accumulators._event import Event
 from streameval.accumulators._state import State
@@ -39,7 +39,7 @@ class Rows:
         event: Event = Event()
         for row in chosen.tolist():
             try:
-                event.read(value_at(batch.truth, row), prediction_at(batch.pred, row), 0.0)
+                event.read(value_at(batch.truth, row), value_at(batch.pred, row), 0.0)
                 judge.check(event)
             except EventError as error:
                 raise RowError(row, error.role, error.reason) from None
@@ -61,16 +61,6 @@ def fits_doubles(column: Any) -> Any:
     if column.dtype.kind not in "iu" or not len(column):
         return True
     return max(int(column.max()), -int(column.min())).bit_length() <= 53
-
-
-def prediction_at(column: Any, row: Any) -> Any:
-    value = value_at(column, row)
-    if isinstance(column, ClassScores) and column.widths is not None:
-        # A batch gives a 0 to each class that a row left out, and Brier counts a row's classes.
-        filled = [label for label, score in value.items() if not score]
-        for label in filled[: len(value) - column.widths[row]]:
-            del value[label]
-    return value
 
 
 def write_event(writer: Writer, event: Event) -> int:

@@ -255,7 +255,7 @@ def test_batches_keep_what_a_double_or_a_matrix_cannot():
     huge.update_many(np.array([2**60, 2**60]), np.array([2**60, 2**60 + 1]))
     assert huge.get() == 0.5
     ragged = se.Rolling(se.Brier(), 2)
-    ragged.update_many(["a", "a"], [{"a": 0.5, "b": 0.5}, {"a": 0.5, "b": 0.25, "c": 0.25}])
+    ragged.update_many([0, 0], [{0: 0.5, 1: 0.5}, {0: 0.5, 1: 0.25, 2: 0.25}])
     assert ragged.get() == (0.25 + 0.375) / 2
     matrix = se.Rolling(se.LogLoss(labels=["a", "b"]), 1)
     matrix.update_many(["a", "b"], np.array([[0.5, 0.5], [0.75, 0.25]]))
