@@ -89,7 +89,7 @@ def load_settings(
     path = path or DEFAULT_FILE
     try:
         table = tomllib.loads(path.read_bytes().decode("utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+    except (ValueError, RecursionError) as error:
         raise ValueError(f"{path} is not valid TOML: {error}.") from None
     try:
         return parse_settings(table, path.parent, host, port, environment)
@@ -167,10 +167,14 @@ def _token(
 ) -> str | None:
     source = f"STREAMEVAL_{kind.upper()}_TOKEN"
     token = environment.get(source)
-    if (file := _typed(table, f"{kind}_token_file", str)) is not None:
+    if (key := f"{kind}_token_file") in table:
         if token is not None:
-            raise ValueError(f"both {source} and {kind}_token_file are set. Keep one.")
-        source, token = file, _path(folder, file).read_text("utf-8-sig", "replace")
+            raise ValueError(f"both {source} and {key} are set. Keep one.")
+        source = str(file := _path(table, key, folder))
+        try:
+            token = file.read_text("utf-8-sig", "replace")
+        except OSError as error:
+            raise ValueError(f"{key} {file} cannot be read: {error.strerror}.") from None
     if token is None:
         return None
     if not re.fullmatch(rf"[!-~]{{{_SHORTEST_TOKEN},}}", token.strip()):
@@ -189,7 +193,7 @@ def _monitors(
         raise ValueError(
             'there is no monitor. Add a [monitors.NAME] heading, then metrics = ["roc_auc"].'
         )
-    store = _path(folder, _typed(table, "store", str, "streameval.db"))
+    store = _path(table, "store", folder, "streameval.db")
     webhook = _webhook(_typed(table, "webhook", str, environment.get("STREAMEVAL_WEBHOOK")))
     monitors: dict[str, MonitorSettings] = {}
     for name, given in tables.items():
@@ -217,7 +221,7 @@ def _monitor(
         table, known, SERVICE_KEYS, "belongs at the top of the file, before any heading"
     )
     if "store" in table:
-        store = _path(folder, _typed(table, "store", str))
+        store = _path(table, "store", folder)
     else:
         store = store.with_name(f"{store.stem}.{name}{store.suffix}")
     arguments = {key: value for key, value in table.items() if key in _ARGUMENTS - {"store"}}
@@ -277,5 +281,9 @@ def _typed(table: Mapping[str, Any], key: str, kind: type, default: Any = None) 
     return table[key]
 
 
-def _path(folder: Path, given: str) -> Path:
-    return folder / os.path.expanduser(given)
+def _path(table: Mapping[str, Any], key: str, folder: Path, default: str = "") -> Path:
+    given = _typed(table, key, str, default)
+    path = folder / os.path.expanduser(given)
+    if "\0" in given or path.is_dir():
+        raise ValueError(f"{key} must be the name of a file, not {given!r}.")
+    return path

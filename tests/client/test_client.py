@@ -146,10 +146,11 @@ def test_bad_events_are_counted_and_logged_and_spoil_no_others(served, caplog):
 
 
 @pytest.mark.parametrize("name", ["weight", "Weight", "label"])
-def test_a_slice_cannot_pass_for_a_weight_or_a_label(served, caplog, name):
+def test_a_slice_or_model_cannot_pass_for_a_weight_or_a_label(served, caplog, name):
     with Client(served.url, "fraud") as client:
         client.predict("a", 0.9, by={"country": "DE", name: 1})
-    assert client.counts() == counted(refused=1)
+        client.update(1, models={"score": 0.9, name: 1})
+    assert client.counts() == counted(refused=2)
     assert f"by has '{name}'" in caplog.text
 
 

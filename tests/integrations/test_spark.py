@@ -1,6 +1,9 @@
 """Spark against one machine, on executors in processes of their own. One session serves all."""
 
+import inspect
 import os
+import re
+import shlex
 import shutil
 import sys
 
@@ -15,11 +18,14 @@ from pyspark.errors import PythonException, StreamingQueryException
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
+from sklearn.metrics import roc_auc_score
 
 from streameval.integrations.spark import Evaluation, evaluate
 from streameval.monitor import Monitor
 from tests.cli.running import run
 from tests.monitor.logs import HOUR, METRICS, SETTINGS, T0, check_rows, comparable, make_log
+from tests.pages import block
+from tests.server.manual import check_install
 from tests.support import ROOT, data_file, require
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
@@ -252,7 +258,6 @@ def test_bad_arguments_fail_before_any_job(spark, tmp_path):
         (frame, {"labels": frame.withColumn("id", F.lit(1.5))}, "text or integers"),
         (frame, {"labels": ["a", "b"]}, "classes="),
         (frame, {"every": 100}, "count events"),
-        (frame, {"evrey": "1h"}, "'evrey' is not a setting"),
         (make_log(5), {}, "Monitor.update_many"),
         (stream, {"every": "1h"}, "needs every= and label_wait="),
         (stream, {"labels": frame}, "one of the two"),
@@ -377,3 +382,56 @@ def test_two_streams_refuse_a_map_of_scores_on_the_driver(spark):
     labels = ticks.selectExpr("timestamp AS label_time", "value AS id", "'a' AS label")
     with pytest.raises(TypeError, match="p_<class>"):
         evaluate(scores, ["log_loss"], every="1h", label_wait="1h", labels=labels)
+
+
+def test_the_arguments_are_the_monitors():
+    own, short, monitors = (
+        inspect.signature(f).parameters for f in (Evaluation, evaluate, Monitor)
+    )
+    assert own.keys() - short.keys() == {"max_slices", "retain"}
+    assert own.keys() - monitors.keys() == {"df", "classes", "delay", "on_error"}
+    for name, argument in (*own.items(), *short.items()):
+        assert argument.default == monitors.get(name, own[name]).default, name
+
+
+def test_the_manual(spark, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    check_install(block("docs/spark.md", "pip install"))
+    log = make_log(300, hours=3)
+    folder = Folder(spark, tmp_path / "predictions", log)
+    folder.add(log)
+    frame = spark.read.parquet(str(tmp_path / "predictions"))
+    names = {"spark": spark, "stream": folder.stream, "yesterday": frame}
+    names |= {"scores": frame.drop("label"), "chargebacks": frame.select("id", "label")}
+
+    def follow(text):
+        """Spark's own paths count from where its JVM started."""
+        exec(re.sub(r'"(?=predictions/|checkpoints/)', f'"{tmp_path}/', text), names)
+        for query in spark.streams.active:
+            try:
+                query.processAllAvailable()
+            finally:
+                query.stop()
+
+    def auc(rows):
+        return sorted(
+            row.value for row in rows.where("by IS NULL AND metric = 'roc_auc'").collect()
+        )
+
+    def expected(every):
+        groups = log.groupby(log["timestamp"] // every)
+        return [roc_auc_score(part["label"], part["score"]) for _, part in groups]
+
+    follow(block("docs/spark.md", "spark.read.parquet"))
+    assert auc(names["rows"]) == pytest.approx(sorted(expected(24 * HOUR)))
+    follow(block("docs/spark.md", "labels=chargebacks"))
+    assert auc(names["rows"]) == pytest.approx(sorted(expected(24 * HOUR)))
+    follow(block("docs/spark.md", "toTable"))
+    assert auc(spark.table("auc_by_hour")) == pytest.approx(sorted(expected(HOUR)[:2]))
+    follow(block("docs/spark.md", "write_stream"))
+    for store in ("fraud.db", "live.db"):
+        with Monitor.open(store) as stored:
+            assert [row["value"] for row in stored.rows()] == pytest.approx(expected(HOUR))
+    for line in block("docs/spark.md", "streameval check").splitlines():
+        assert run(*shlex.split(line)[1:]).code == 0
+    assert (tmp_path / "fraud.html").exists()

@@ -1,5 +1,6 @@
 """What Spark keeps on our behalf. These need no Java."""
 
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -7,8 +8,9 @@ from pathlib import Path
 import pytest
 
 from streameval.integrations.spark._checkpoint import Checkpointed
-from streameval.integrations.spark._store import is_repeat
+from streameval.integrations.spark._store import is_repeat, read_mark
 from streameval.metrics._saved import seal, unseal
+from streameval.monitor import Monitor
 from streameval.monitor._partials import Partial, Plan
 
 # Holds (label, score) = (1, 0.9), (0, 0.6), (1, 0.4), (0, 0.1), (none, 0.3). Never rewrite it.
@@ -48,6 +50,18 @@ def test_a_store_takes_micro_batches_in_turn():
     for stored, batch in [(None, 1), (at(4), 6), (at(4), 0)]:
         with pytest.raises(ValueError, match="belong together"):
             is_repeat("m.db", stored, at(batch))
+
+
+def test_positions_of_format_1_are_still_read(tmp_path):
+    stored = json.loads(Path(__file__).with_name("spark_positions_v1.json").read_text())
+    store, plan = tmp_path / "m.db", Plan(METRICS, **SETTINGS)
+    with Monitor(METRICS, **SETTINGS, store=store) as monitor:
+        monitor.update_many([], position=stored | {"spark:later": {"format": 2}})
+    assert read_mark(store, plan, "spark:2025-03-01").position is not None
+    last = read_mark(store, plan, "spark-stream").position
+    assert is_repeat(store, last, {"query": "q", "batch": 4})
+    with pytest.raises(ValueError, match="Upgrade"):
+        read_mark(store, plan, "spark:later")
 
 
 def test_a_missing_extra_gives_the_command():

@@ -59,6 +59,7 @@ def test_filters(served, query, sizes):
         ("fraud/rows?window=90m", 400, "90m"),
         ("fraud/rows?metric=roc_acu", 400, "roc_acu"),
         ("fraud/rows?since=yesterday", 400, "yesterday"),
+        ("fraud/rows?metric=", 400, "empty"),
         ("fraud/curves?points=many", 400, "points"),
         ("fraud/stream?only=everything", 400, "everything"),
         ("fraud/stream?metric=mae", 400, "mae"),

@@ -13,6 +13,7 @@ import streameval as se
 from streameval.server import Collector
 from streameval.server import _collector as collector
 from streameval.server import _vitals as vitals
+from tests.pages import block, read
 from tests.server.running import (
     FRAUD,
     HOUR,
@@ -59,6 +60,17 @@ def test_promtool_passes_the_configuration_and_every_rule_fires_when_it_should()
     assert re.findall(r"alert: (\w+)", rules) == re.findall(r'alertname="(\w+)"', tests)
     exported = {*collector._HELP, *vitals._HELP, "http_requests_total"}
     assert set(re.findall(r"streameval_(\w+)", rules)) <= exported
+
+
+def test_the_manual_lists_every_name():
+    tables = re.findall(r"(?m)^\| (`[a-z_`, ]+`) \|", read("docs/prometheus.md"))
+    listed = set(re.findall(r"\w+", " ".join(tables)))
+    assert listed == {
+        *collector._HELP,
+        *vitals._HELP,
+        "http_requests_total",
+        "commit_duration_seconds",
+    }
 
 
 def test_the_largest_slices_are_exported_and_the_rest_counted():
@@ -155,6 +167,7 @@ def test_prometheus_scrapes_the_service_and_every_grafana_panel_has_data(scraped
     expected = roc_auc_score([e["label"] for e in sent], [e["score"] for e in sent])
     assert series["metric"]["slice"] == AWKWARD
     assert float(series["value"][1]) == pytest.approx(expected)
+    assert len(eventually(lambda: query(block("docs/prometheus.md", 'by=""}')))) == 1
     (end,) = eventually(lambda: query('streameval_bucket_end_timestamp_seconds{status="final"}'))
     assert float(end["value"][1]) == START + HOUR
     eventually(lambda: query('ALERTS{alertname="ModelDegraded", monitor="fraud"}'))

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.server.running import FRAUD, events, serving
+from tests.server.schemas import check, schema_of
 
 
 @pytest.fixture(scope="module")
@@ -11,25 +12,6 @@ def served(tmp_path_factory):
     with serving(toml, tmp_path_factory.mktemp("schema")) as running:
         running.post("fraud", events(300) + events(1, hour=1))
         yield running
-
-
-def check(value, schema, where):
-    kinds = {dict: "object", list: "array", str: "string", int: "integer", float: "number"}
-    kind = (kinds | {bool: "boolean", type(None): "null"})[type(value)]
-    assert kind in schema["type"] or (kind == "integer" and "number" in schema["type"]), where
-    if kind == "array":
-        for item in value:
-            check(item, schema["items"], where)
-    elif kind == "object":
-        named = schema.get("properties") or dict.fromkeys(value, schema["additionalProperties"])
-        assert set(value) == set(named), where
-        for key, item in value.items():
-            check(item, named[key], f"{where}.{key}")
-
-
-def schema_of(served, path, method="get"):
-    replies = served.get("/openapi.json").json()["paths"][path][method]["responses"]
-    return replies["200"]["content"]["application/json"]["schema"]
 
 
 @pytest.mark.parametrize(

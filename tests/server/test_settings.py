@@ -5,9 +5,12 @@ import sys
 import pytest
 
 from streameval import Monitor
-from streameval.server._settings import load_settings
+from streameval.server._settings import MONITOR_KEYS, SERVICE_KEYS, load_settings
+from streameval.sources.kafka._settings import KEYS
 from tests.cli.running import run
 from tests.server.running import FRAUD, READ, TOKENS, WRITE, events, serving
+
+BROKERS = 'client.bootstrap.servers = "never-contacted.invalid:9092"'
 
 
 @pytest.fixture
@@ -42,13 +45,20 @@ def no_sockets(monkeypatch):
         ('idempotency_window = "long"' + FRAUD, ["idempotency_window", "long"]),
         ('webhook = "hooks.test/x"' + FRAUD, ["webhook"]),
         ('allowed_hosts = ["https://a.test"]' + FRAUD, ["no scheme"]),
-        ('read_token_file = "absent"' + FRAUD, ["absent"]),
+        ('read_token_file = "absent"' + FRAUD, ["read_token_file", "absent"]),
         (FRAUD + '[monitors.b]\nmetrics = ["roc_acu"]', ["monitors.b", "roc_acu"]),
         (FRAUD + '[monitors.b]\nevery = "1h"', ["metrics is missing"]),
         (FRAUD + '[monitors."../b"]\nmetrics = ["mae"]', ["letters, digits"]),
         (FRAUD + '[monitors.Fraud]\nmetrics = ["mae"]', ["would share"]),
         (FRAUD + 'alerts = "no"', ["true or false"]),
         ("", ["no monitor"]),
+        ('store = ""' + FRAUD, ["store", "name of a file"]),
+        (FRAUD + 'store = "a\\u0000"', ["store", "name of a file"]),
+        pytest.param("a = " + "[" * 5_000, ["not valid TOML"], id="nested"),
+        (
+            FRAUD + '[monitors.fraud.kafka]\ntopics = "a"\nlabel_topics = "b"\n' + BROKERS,
+            ["label_wait"],
+        ),
         ("[monitors", ["not valid TOML"]),
     ],
 )
@@ -68,6 +78,27 @@ def test_any_address_but_loopback_needs_both_tokens(config, no_sockets, monkeypa
     result = run("serve", config, "--host", host)
     assert result.code == 2
     assert "not a loopback address" in result.err
+
+
+@pytest.mark.parametrize(
+    "value", ["true", "-1", "nan", '""', '"x"', "[[]]", "{a = {}}", "2025-01-01"]
+)
+def test_any_value_of_any_key_is_taken_or_refused_in_words(config, value):
+    def line(key):
+        return f"{key} = {value}\n"
+
+    monitor = '[monitors.m]\nmetrics = ["mae"]\n'
+    kafka = f"{monitor}[monitors.m.kafka]\ntopics = 'a'\n{BROKERS}\n"
+    files = [line(key) + monitor for key in SERVICE_KEYS]
+    files += [monitor + line(key) for key in MONITOR_KEYS]
+    files += [kafka + line(key) for key in (*KEYS, "client.group.id")]
+    for toml in files:
+        config.write_text(toml)
+        try:
+            load_settings(config, environment={})
+        except ValueError as error:
+            assert str(error).startswith(str(config))
+    assert list(config.parent.iterdir()) == [config]
 
 
 def test_tokens_come_from_files_or_the_environment(config, no_sockets):

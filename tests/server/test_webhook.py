@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from tests.pages import block
 from tests.server.running import FRAUD, events, eventually, mock_server, serving
 
 LIMITED = FRAUD.replace('by = ["country"]', 'limits = ["roc_auc < 0.6"]')
@@ -46,6 +47,7 @@ def test_alerts_arrive_in_order_across_failures_and_restarts(tmp_path, failure):
         with serving(toml, tmp_path) as served:
             dip_and_recover(served, hour=8)
             eventually(lambda: len(receiver.taken) >= 4)
+    assert list(receiver.taken[0]) == list(json.loads(block("docs/service.md", '"sequence"')))
     assert [(each["sequence"], each["change"]) for each in receiver.taken] == [
         (1, "opened"),
         (2, "resolved"),

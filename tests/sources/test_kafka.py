@@ -217,6 +217,17 @@ def test_class_scores(kafka):
     assert monitor.rows(metric="accuracy")[0]["value"] == 0.75
 
 
+def test_class_scores_in_a_nested_field_and_too_many_for_one_table(kafka, monkeypatch):
+    monkeypatch.setattr("streameval.sources._objects.MOST_SCORES", 20)
+    topic, monitor = kafka.topic(), Monitor("accuracy")
+    records = [
+        {"label": f"c{n // 2 * 2}", "out": {"p": {f"c{n}": 0.9, "x": 0.1}}} for n in range(12)
+    ]
+    kafka.send(topic, records, partition=0)
+    assert read(kafka, monitor, topic, 12, columns={"score": "out.p"}).refused == 0
+    assert [(row["value"], row["n"]) for row in monitor.rows()] == [(0.5, 12)]
+
+
 def test_an_outage_shows_holds_the_clock_and_is_waited_out(kafka):
     if not kafka.is_mock:
         pytest.skip("only the mock can be frozen")
@@ -273,7 +284,7 @@ def test_records_deleted_before_they_were_read_are_reported(kafka):
         assert lost > 0 and f"deleted {lost} records" in reader.health().problem
 
 
-def test_a_log_that_has_shrunk_waits_for_a_decision(kafka):
+def test_a_log_that_has_shrunk_waits_for_a_decision(kafka, caplog):
     topic, monitor = kafka.topic(), Monitor("roc_auc")
     earlier = {"format": 1, "offset": 5, "time": None, "heard": 0.0, "overrun": False}
     monitor.update_many([], position={f"kafka:{topic}:0": earlier})
@@ -282,5 +293,6 @@ def test_a_log_that_has_shrunk_waits_for_a_decision(kafka):
         with reading(kafka, monitor, topic) as reader:
             wait_until(lambda: "auto.offset.reset" in (reader.health().problem or ""))
     assert monitor.counts()["predictions"] == 0
+    assert caplog.text.count("is now shorter") == 2
     read(kafka, monitor, topic, 8, client={"auto.offset.reset": "earliest"})
     assert monitor.counts()["predictions"] == 8

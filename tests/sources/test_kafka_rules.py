@@ -1,15 +1,20 @@
 """What needs no broker: the settings, and the rule for the clock."""
 
+import inspect
+import json
 import subprocess
 import sys
 import tomllib
+from pathlib import Path
 
 import pytest
 
 from streameval.monitor import Monitor
-from streameval.sources.kafka import KafkaSource
+from streameval.sources._errors import Refusal
+from streameval.sources._refused import keep_refused
+from streameval.sources.kafka import KafkaSource, refused_records
 from streameval.sources.kafka._partitions import Partition, watermark
-from streameval.sources.kafka._settings import KafkaSettings
+from streameval.sources.kafka._settings import KEYS, KafkaSettings
 
 CLIENT = {"bootstrap.servers": "never-contacted.invalid:9092"}  # only `run` connects
 
@@ -28,12 +33,18 @@ CLIENT = {"bootstrap.servers": "never-contacted.invalid:9092"}  # only `run` con
         ({"client": CLIENT | {"sasl.usrname": "me"}}, "sasl.usrname"),
         ({"client": CLIENT | {"enable.auto.commit": True}}, "kept in the store"),
         ({"client": CLIENT | {"auto.offset.reset": "oldest"}}, "'oldest'"),
+        ({"client": CLIENT | {"group.id": ""}}, "group.id is empty"),
+        ({"client": CLIENT | {"logger": "mine"}}, "logger cannot be set"),
         ({"client_env": {"sasl.password": "STREAMEVAL_UNSET"}}, "STREAMEVAL_UNSET"),
     ],
 )
 def test_a_bad_setting_is_named(settings, message):
     with pytest.raises(ValueError, match=message):
         KafkaSource(Monitor("roc_auc"), **{"topics": "scores", "client": CLIENT} | settings)
+
+
+def test_the_arguments_are_the_keys_of_the_table():
+    assert tuple(inspect.signature(KafkaSource).parameters) == ("monitor", *KEYS)
 
 
 def test_sasl_and_tls_settings_reach_the_client(monkeypatch, tmp_path):
@@ -98,10 +109,26 @@ def test_when_all_are_idle_time_runs_on_from_the_last_event():
     assert watermark(partitions[2:], 1_000, 0, idle=60) is None
 
 
-def test_stored_positions_carry_a_format():
-    stored = {"format": 1, "offset": 12, "time": 34, "heard": 5.6, "overrun": False}
+def test_records_of_format_1_are_still_read():
+    stored = json.loads(Path(__file__).with_name("kafka_records_v1.json").read_text())
+    monitor = Monitor("roc_auc")
+    for space, records in stored.items():
+        for key, value in records.items():
+            monitor._records.put(space, key, value)
+    with pytest.raises(ValueError, match="has read shard 2/2"):
+        KafkaSource(monitor, topics="scores", client=CLIENT)
+
     restored = Partition("scores", 3)
-    restored.restore(stored)
-    assert (restored.name, restored.position()) == ("kafka:scores:3", stored)
+    position = monitor.position(restored.name)
+    restored.restore(position)
+    assert (restored.offset, restored.position()) == (12, position)
     with pytest.raises(ValueError, match="Upgrade"):
-        restored.restore(stored | {"format": 2})
+        restored.restore(position | {"format": 2})
+
+    keep_refused(monitor, "kafka", [({"offset": 12}, Refusal(0, None, None, "no."), b"?")])
+    first, second = refused_records(monitor)
+    assert (first["offset"], first["column"], first["text"]) == (11, "score", '{"score": "high"}')
+    assert second["offset"] == 12
+    monitor._records.put("refused", "9", {"format": 2})
+    with pytest.raises(ValueError, match="Upgrade"):
+        refused_records(monitor)

@@ -1,6 +1,16 @@
+import json
+import shlex
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
 import pytest
 
-from tests.server.running import FRAUD, HOUR, START, events, eventually, serving
+from streameval.server._settings import load_settings
+from tests.pages import block
+from tests.server.manual import check_install
+from tests.server.running import FRAUD, HOUR, START, Process, events, eventually, serving
+from tests.server.schemas import check, schema_of
 from tests.sources.kafka_cluster import Cluster
 
 
@@ -33,6 +43,7 @@ def test_the_service_reads_a_topic_and_shows_its_health(kafka, tmp_path):
         eventually(lambda: service.get("/healthz").json()["status"] == "ok")
         [refused] = service.read("refused")
         assert (refused["topic"], refused["text"]) == (topic, "{")
+        check([refused], schema_of(service, "/v1/monitors/{name}/refused"), "refused")
         # Only the partitions move the clock.
         assert service.post("fraud", events(1, hour=5)).status_code == 200
         monitor = service.service.stations["fraud"].monitor
@@ -51,3 +62,43 @@ def test_a_misspelt_setting_stops_the_start(tmp_path):
     toml = settings("scores", "unused.invalid:9092") + "label_topic = []"
     with pytest.raises(ValueError, match="Did you mean 'label_topics'"), serving(toml, tmp_path):
         pass
+
+
+def test_the_manuals_settings_read_its_records(kafka, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("KAFKA_PASSWORD", "made-up")
+    install, serve = block("docs/kafka.md", "pip install").splitlines()
+    check_install(install)
+    toml = block("docs/kafka.md", "[monitors.fraud.kafka]")
+    Path("streameval.toml").write_text(toml)
+    load_settings(None, environment={})  # as written, which connects to nothing
+
+    # The mock has no SASL, and its own address.
+    toml = toml[: toml.index('"bootstrap.servers"')] + f'"bootstrap.servers" = "{kafka.address}"'
+    records = map(json.loads, block("docs/kafka.md", '"t-1"').splitlines())
+    for name, record in zip(("fraud-scores", "chargebacks"), records, strict=True):
+        toml = toml.replace(name, topic := kafka.topic())
+        kafka.send(topic, [record])
+    with Process(toml, tmp_path, shlex.split(serve)[1:]) as service:
+        eventually(lambda: service.counts()["joined"])
+        assert service.read("rows", by="country", slice="DE")[0]["n_positive"] == 1
+
+
+def test_the_manuals_reader(kafka, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    kafka.send(topic := kafka.topic(), [*events(8), b"{"])
+    code = block("docs/kafka.md", "KafkaSource(").replace("localhost:9092", kafka.address)
+    names = {}
+    with ThreadPoolExecutor(1) as thread:
+        reading = thread.submit(exec, code.replace("fraud-scores", topic), names)
+
+        def seen():
+            counts = names["monitor"].counts() if "monitor" in names else {}
+            return (counts.get("complete"), counts.get("refused")) == (8, 1)
+
+        try:
+            eventually(lambda: reading.done() or seen())
+        finally:
+            names.get("stop", threading.Event()).set()
+        reading.result()
+    assert "not valid JSON" in capsys.readouterr().out

@@ -138,6 +138,8 @@ def _client(table: Mapping[str, Any]) -> dict[str, Any]:
     for key, value in client.items():
         if isinstance(value, list | tuple):
             client[key] = ",".join(map(str, value))
+        if key in ("logger", "error_cb"):
+            raise ValueError(f"the client's {key} cannot be set: listen to streameval.kafka's log.")
         if key in _FIXED and str(value).lower() != str(_FIXED[key]).lower():
             raise ValueError(f"the client's {key} cannot be set: offsets are kept in the store.")
     if not str(client.get("group.id", "-")).partition("\0")[0]:  # the client would abort
