@@ -172,6 +172,9 @@ class Ledger:
         )
         numbers, widths, blobs = zip(*found, strict=True) if found else ((), (), ())
         self._store.check_seals(blobs)
+        for width, size in set(zip(widths, map(len, blobs), strict=True)):
+            if not isinstance(width, int) or width < SLICES or (size - SEAL_BYTES) % (8 * width):
+                raise self._store.damaged("a page does not have the width that it says")
         width = max(widths, default=SLICES)
         if widths.count(width) < len(widths):
             blobs = tuple(map(_widen, blobs, widths, repeat(width)))

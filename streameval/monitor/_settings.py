@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streameval._time import duration_micros, format_duration, zone
+from streameval.metrics import _arguments as arguments
 from streameval.metrics._base import Metric, not_a_metric
 from streameval.metrics._names import build, parse_metric
 from streameval.monitor._grid import Grid, WholeGrid, nests, time_grid
@@ -64,9 +65,10 @@ class Settings:
         max_slices: int = 1000,
         retain: Any = None,
     ) -> Settings:
-        pos_label = _plain(pos_label)
-        labels = None if labels is None else tuple(_plain(label) for label in labels)
-        threshold = _plain(threshold)
+        if isinstance(labels, Mapping | bytes) or not isinstance(labels, Iterable | None):
+            raise TypeError(f"labels={shown(labels)} is not a list of classes.")
+        labels, pos_label = arguments.labels(labels), arguments.pos_label(pos_label)
+        threshold, max_bins = arguments.threshold(threshold), arguments.max_bins(max_bins)
         timezone = _zone_name(timezone)
         size, events = _bucket_size(every)
         if events and label_wait is not None:
@@ -94,7 +96,7 @@ class Settings:
             threshold=threshold,
             pos_label=pos_label,
             labels=labels,
-            max_bins=_plain(max_bins),
+            max_bins=max_bins,
             timezone=timezone,
             label_wait=wait,
             missing_label=missing_label,
@@ -190,6 +192,8 @@ def _flatten(metrics: Any) -> Iterable[Metric | str]:
         return [name.strip() for name in metrics.split(",") if name.strip()]
     if isinstance(metrics, Metric):
         return [metrics]
+    if isinstance(metrics, Mapping):
+        raise TypeError(f"metrics={shown(metrics)} is a dict. Give a list of names or metrics.")
     if isinstance(metrics, Iterable) and not isinstance(metrics, bytes | type):
         return [item for part in metrics for item in _flatten(part)]
     raise TypeError(f"{not_a_metric(metrics)} For a window, ask rows(window=...).")
@@ -210,9 +214,8 @@ def _bucket_size(every: Any) -> tuple[int | None, int | None]:
 
 
 def _slice_columns(by: Any) -> tuple[str, ...]:
-    columns = tuple(
-        "+".join(part.strip() for part in column.split("+")) for column in _names("by", by or ())
-    )
+    names = () if by is None or (isinstance(by, str) and not by) else _names("by", by)
+    columns = tuple("+".join(part.strip() for part in name.split("+")) for name in names)
     if len(columns) > MOST_SLICE_COLUMNS:
         raise ValueError(f"by takes at most {MOST_SLICE_COLUMNS} columns, not {len(columns)}.")
     for column in columns:
@@ -236,7 +239,8 @@ def _models(models: Any) -> tuple[str, ...] | None:
 
 
 def _names(setting: str, given: Any) -> tuple[str, ...]:
-    names = tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
+    is_many = isinstance(given, Iterable) and not isinstance(given, str | Mapping)
+    names = tuple(given) if is_many else (given,)
     for name in names:
         if not isinstance(name, str) or not name:
             raise TypeError(f"{setting} takes the names of columns, and {name!r} is not one.")
@@ -291,7 +295,3 @@ def _refuse_repeats(what: str, names: Iterable[str]) -> None:
 
 def _is_whole(value: object) -> bool:
     return isinstance(value, int | np.integer) and not isinstance(value, bool)
-
-
-def _plain(value: Any) -> Any:
-    return value.item() if isinstance(value, np.generic) else value

@@ -159,6 +159,7 @@ class Store:
         if self.durable:
             self.query("PRAGMA journal_mode = WAL")
             self.query("PRAGMA synchronous = FULL")
+            self.query("PRAGMA wal_autocheckpoint = 4000")  # pages; small commits share them
             self.query("PRAGMA journal_size_limit = 67108864")
         self.query(f"PRAGMA cache_size = -{_CACHE_KIB}")
         self.query("PRAGMA secure_delete = OFF")

@@ -118,6 +118,8 @@ class Tally:
         return replace(events, truth=np.full(len(events), code), texts=self._catalog.texts)
 
     def pair_refusals(self, events: Events) -> list[Refusal]:
+        if self._layout.always_binary:  # a sound score goes with either side
+            return []
         return try_prepare(self._layout, events, {}, first_only=False)[1]
 
     def _whole_cells(self, events: Events, row: int, model: str) -> list[Cell]:

@@ -194,6 +194,15 @@ def test_a_changed_byte_is_noticed(path, table):
         monitor.update_many(batch(BATCHES))
 
 
+@pytest.mark.parametrize("width", [0, 1_000, "x"])
+def test_a_page_of_the_wrong_width_is_noticed(path, width):
+    ingest(path).close()
+    with contextlib.closing(sqlite3.connect(path)) as connection, connection:
+        connection.execute("UPDATE pages SET width = ?", [width])
+    with pytest.raises(StoreError, match="damaged"), Monitor.open(path) as monitor:
+        monitor.update_many(batch(BATCHES))
+
+
 @pytest.mark.parametrize("kind", ["cut short", "text", "another database"])
 def test_a_file_that_is_no_sound_store_is_left_alone(path, kind):
     if kind == "cut short":
