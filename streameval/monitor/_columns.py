@@ -150,6 +150,19 @@ def as_list(column: Column) -> list[Any]:
     return values
 
 
+def short_texts(column: Column) -> Any:
+    """An array of str, if the column has only integers or only text of 1 to 255 bytes."""
+    if isinstance(column, list) or column.null_count:
+        return None
+    if pa.types.is_integer(column.type):
+        column = column.cast(pa.large_string())
+    elif column.type not in (pa.string(), pa.large_string()):
+        return None
+    lengths = pc.binary_length(column).to_numpy()
+    usable = ((lengths > 0) & (lengths < 256)).all()
+    return column.to_numpy(zero_copy_only=False) if usable else None
+
+
 def _encode(column: Column) -> tuple[Integers, list[Any]]:
     if not isinstance(column, list):
         try:

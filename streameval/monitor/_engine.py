@@ -39,6 +39,7 @@ COUNTS = (
     "late",
     "refused",
 )
+_JOINED_AT_ONCE = 100_000  # the join needs about a kilobyte for each
 
 
 class Engine:
@@ -181,8 +182,10 @@ class Engine:
         joining = np.zeros_like(late)
         if events.ids is not None:
             joining = (predicted != labelled) & ~late & np.not_equal(events.ids, np.array(None))
-            hashes = hash_ids(events.ids[joining].tolist())
-            self.join.add(events.take(joining), hashes, now_micros())
+            rows, wall_clock = np.flatnonzero(joining), now_micros()
+            for at in range(0, len(rows), _JOINED_AT_ONCE):
+                some = rows[at : at + _JOINED_AT_ONCE]
+                self.join.add(events.at(some), hash_ids(events.ids[some].tolist()), wall_clock)
         direct = predicted & ~late & ~joining
         return direct, direct & (events.label_time >= self.clock.deadlines(positions, ends))
 

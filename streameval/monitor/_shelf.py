@@ -54,10 +54,9 @@ class Shelf:
         self._hot_starts: list[int] = []  # ascending
         self._longest = 0  # of the hot buckets
         self._bytes = 0  # an estimate, checked when it passes the cap
-        self.generation = 0  # cells handed out in an earlier generation must not be changed
 
     def cell(self, start: int, end: int, key: Key) -> Cell:
-        """The part of a cell that takes new events."""
+        """The part of a cell that takes new events, until the next spill."""
         hot = self._hot.get(start)
         if hot is None:
             hot = self._hot[start] = _Hot(end)
@@ -95,7 +94,6 @@ class Shelf:
                 self.spill()
 
     def spill(self) -> None:
-        self.generation += 1
         self._bytes = 0
         while self._hot_starts:
             start = self._hot_starts.pop(0)

@@ -10,7 +10,7 @@ import numpy as np
 
 from streameval._time import MISSING, now_micros
 from streameval.monitor._catalog import Catalog
-from streameval.monitor._columns import Column, Columns, as_list, is_numeric
+from streameval.monitor._columns import Column, Columns, as_list, is_numeric, short_texts
 from streameval.monitor._events import (
     CLASSES,
     LABEL,
@@ -270,6 +270,10 @@ class TableReader:
             return None
         column, chosen = self._columns.get("id"), np.flatnonzero(rows)
         values = [column[r] for r in chosen] if isinstance(column, list) else column.take(chosen)
+        ids = np.full(self._size, None, dtype=object)
+        if (short := short_texts(values)) is not None:
+            ids[chosen] = short
+            return ids
         texts: list[str | None] = []
         for value in as_list(values):
             if type(value) is int or (type(value) is str and 0 < len(value) < 256):
@@ -280,7 +284,6 @@ class TableReader:
             except (ValueError, TypeError) as error:
                 self._columns.refuse([int(chosen[len(texts)])], "id", str(error))
                 texts.append(None)
-        ids = np.full(self._size, None, dtype=object)
         ids[chosen] = texts
         return ids
 

@@ -12,6 +12,7 @@ from sklearn import metrics as sk
 import streameval as se
 from streameval.monitor import Monitor
 from streameval.monitor import _backlog as backlog
+from streameval.monitor import _engine as engine
 from streameval.monitor import _query as query
 from streameval.monitor import _shelf as shelf
 from streameval.monitor._rows import ROW_COLUMNS
@@ -25,7 +26,9 @@ from tests.monitor.logs import (
     chunks,
     comparable,
     events_of,
+    labels,
     make_log,
+    predictions,
     seconds,
     update_each,
 )
@@ -66,7 +69,7 @@ def test_order_batching_and_spilling_change_nothing(max_bins, monkeypatch):
     update_each(one_by_one, log.sample(frac=1, random_state=1))
     for chunk in chunks(log.sample(frac=1, random_state=2), 75):
         batched.update_many(chunk)
-    assert batched._engine.shelf.generation >= 40
+    assert batched._store.query("SELECT min(writes) FROM buckets")[0][0] >= 32
     for monitor in (one_by_one, batched):
         assert comparable(monitor.rows()) == comparable(whole.rows())
         assert monitor.counts() == whole.counts()
@@ -385,3 +388,12 @@ def test_a_row_with_half_of_what_the_metrics_need_names_the_metric():
     assert no_class.reason.startswith("f1 needs a predicted class")
     assert "threshold=0.5" in no_class.reason
     assert no_score.reason.startswith("roc_auc needs a score")
+
+
+def test_a_large_table_goes_through_the_join_in_pieces(monkeypatch):
+    monkeypatch.setattr(engine, "_JOINED_AT_ONCE", 70)
+    log = make_log(600, hours=2)
+    monitor = Monitor(METRICS, **SETTINGS, label_wait="1d")
+    monitor.update_many(pd.concat([predictions(log), labels(log)]).sample(frac=1, random_state=0))
+    assert monitor.counts()["joined"] == 600
+    check_rows(monitor.rows(), log)
