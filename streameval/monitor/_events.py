@@ -43,6 +43,10 @@ class Refusal(NamedTuple):
 class BadRow(ValueError):
     """The first row of a table that cannot be used."""
 
+    row: int
+    column: str
+    reason: str
+
     def __init__(self, row: int, column: str, reason: str) -> None:
         super().__init__(row, column, reason)
         self.row = row
