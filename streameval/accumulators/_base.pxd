@@ -10,6 +10,7 @@ cdef class Accumulator:
     cpdef int change(self, Event event, Index sign) except -1
     cpdef bint contains(self, Event event) except -1
     cdef bint add_usual(self, double truth, double pred) except -1
+    cdef bint remove_usual(self, double truth, double pred) except -1
     cpdef int add(self, Event event) except -1
     cpdef int remove(self, Event event) except -1
     cpdef bint holds(self, Event event) except -1

@@ -6,6 +6,7 @@ from typing import Any
 
 import cython
 
+from streameval.accumulators._errors import MOST_EVENTS
 from streameval.accumulators._event import Event
 from streameval.accumulators._wire import Reader, Writer
 
@@ -64,6 +65,10 @@ class Accumulator:
         """A short cut for two numbers of weight 1, not yet checked. False: nothing was done."""
         return False
 
+    def remove_usual(self, truth: float, pred: float) -> bool:
+        """The same short cut for an event that was added."""
+        return False
+
     def add(self, event: Event) -> int:
         return self.change(event, 1) if event.weight != 0.0 else 0
 
@@ -76,6 +81,11 @@ class Accumulator:
     def check_merge(self, other: Any) -> None:
         if other.spec is not self.spec and other.spec != self.spec:
             raise ValueError(f"cannot merge {other.spec} into {self.spec}: settings must be equal.")
+        if self.n + other.n > MOST_EVENTS:
+            raise ValueError(
+                f"cannot merge {other.n:,} events into {self.n:,}: the most is {MOST_EVENTS:,}. "
+                "Is the same state merged again and again?"
+            )
 
     def merge(self, other: Any) -> None:
         self.check_merge(other)

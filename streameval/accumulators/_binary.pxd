@@ -32,3 +32,4 @@ cdef class BinaryCounts(Binary):
     cdef bint takes_scores
     cdef double threshold
     cdef inline Index cell_of(self, Event event) except -1
+    cdef inline bint count_usual(self, double truth, double pred, Index sign) noexcept

@@ -9,7 +9,7 @@ import numpy as np
 
 from streameval.accumulators._base import Accumulator
 from streameval.accumulators._columns import ClassScores
-from streameval.accumulators._errors import EventError, bad_value
+from streameval.accumulators._errors import EventError, bad_value, checked_count
 from streameval.accumulators._event import Event
 from streameval.accumulators._exact import ExactSums
 from streameval.accumulators._wire import Reader, Writer
@@ -207,7 +207,7 @@ class Cells:
             self.weighted.read(reader)
             for cell in range(self.size):
                 events += self.weighted.events_in(3 * cell)
-        return events
+        return checked_count(events)
 
     def nbytes(self) -> Any:
         return 100 + (0 if self.weighted is None else self.weighted.nbytes())
@@ -243,13 +243,19 @@ class BinaryCounts(Binary):
         return 0
 
     def add_usual(self, truth: float, pred: float) -> bool:
+        return self.count_usual(truth, pred, 1)
+
+    def remove_usual(self, truth: float, pred: float) -> bool:
+        return self.count_usual(truth, pred, -1)
+
+    def count_usual(self, truth: float, pred: float, sign: Index) -> bool:
         if not (self.pos_label is None and is_bit(truth)):
             return False
         if not (pred - pred == 0.0 if self.takes_scores else is_bit(pred)):
             return False
         flagged: Index = pred >= self.threshold
-        self.cells.units[2 * (truth > 0.5) + flagged] += 1
-        self.n += 1
+        self.cells.units[2 * (truth > 0.5) + flagged] += sign
+        self.n += sign
         return True
 
     def change(self, event: Event, sign: Index) -> int:

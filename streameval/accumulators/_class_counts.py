@@ -16,7 +16,7 @@ from streameval.accumulators._classes import (
     top_class,
     top_columns,
 )
-from streameval.accumulators._errors import damaged
+from streameval.accumulators._errors import checked_count, damaged
 from streameval.accumulators._event import Event
 from streameval.accumulators._exact import ExactSums
 from streameval.accumulators._wire import Reader, Writer
@@ -157,6 +157,7 @@ class ClassCounts(Accumulator):
 
     def read(self, reader: Reader) -> None:
         classes = [reader.label() for _ in range(reader.length(2))]
+        check_classes((), classes)
         total: Any = 0
         for cells in (self.units, self.weighted):
             for _ in range(reader.length(3)):
@@ -172,9 +173,9 @@ class ClassCounts(Accumulator):
                     self.weights_of(pair).read(reader)
                     events = self.weights_of(pair).events_in(0)
                 total += events
-                if not events or total >> 53:
+                if not events:
                     raise damaged("a cell's count is impossible")
-        self.n = total
+        self.n = checked_count(total)
 
     def nbytes(self) -> int:
         return 400 + 130 * len(self.units) + 750 * len(self.weighted) + 100 * len(self.uses)

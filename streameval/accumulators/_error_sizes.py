@@ -7,6 +7,7 @@ import numpy as np
 
 from streameval.accumulators._base import Accumulator
 from streameval.accumulators._batch import Batch, Prepared
+from streameval.accumulators._errors import damaged
 from streameval.accumulators._event import Event
 from streameval.accumulators._scores import Scores
 from streameval.accumulators._sums import check_numbers, too_large
@@ -53,6 +54,8 @@ class ErrorSizes(Accumulator):
     def read(self, reader: Reader) -> None:
         self.sizes.read(reader)
         self.n = self.sizes.n
+        if self.sizes.totals.events(1) or (self.sizes.bins().ceilings < 0).any():
+            raise damaged("it holds an impossible error")
 
     def nbytes(self) -> int:
         return self.sizes.nbytes()

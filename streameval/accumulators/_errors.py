@@ -3,6 +3,9 @@
 import reprlib
 from typing import Any
 
+# Counts stay exact in a double, even when doubled.
+MOST_EVENTS = 10**15
+
 
 class EventError(ValueError):
     """A value that cannot be counted. `role` is "truth", "prediction" or "weight"."""
@@ -36,3 +39,9 @@ def bad_value(role: str, value: object, complaint: str) -> EventError:
 
 def damaged(detail: str) -> ValueError:
     return ValueError(f"the saved state is damaged ({detail}). Restore it from another copy.")
+
+
+def checked_count(events: Any) -> Any:
+    if events > MOST_EVENTS:
+        raise damaged("it has more events than can be counted")
+    return events

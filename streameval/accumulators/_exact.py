@@ -9,6 +9,7 @@ import cython
 import numpy as np
 
 from streameval.accumulators._errors import damaged
+from streameval.accumulators._event import MAX_WEIGHT
 from streameval.accumulators._wire import Reader, Writer
 
 if not cython.compiled:
@@ -200,9 +201,20 @@ class ExactSums:
         weight, events = self.value(at), self.value(at + 2)
         if not (0 <= events < 9e15 and events == int(events) and (weight > 0) == (events > 0)):
             raise damaged("weights do not match their events")
-        if not (0 <= weight < 1e150 and squares_fit(self.exact(at), self.exact(at + 1))):
+        # The limits grow with the events, so that a merge of possible cells is a possible cell.
+        most: float = 2.0 * MAX_WEIGHT
+        in_range = 0 <= weight <= most * events and self.value(at + 1) <= most * most * events
+        if not (in_range and squares_fit(self.exact(at), self.exact(at + 1))):
             raise damaged("weights are out of range")
         return int(events)
+
+    def check_terms(self, terms: Any) -> None:
+        """Refuse sums just read that so many doubles could not add up to."""
+        at: Index
+        for at in range(self.size):
+            size: float = abs(self.value(at))
+            if size and (not terms or (size > 1e300 and abs(self.exact(at)) >> 2098 >= terms)):
+                raise damaged("a sum is too large for its events")
 
     def values(self) -> Any:
         pairs = np.asarray(self.pairs)

@@ -1,7 +1,17 @@
-"""What the C names of `native.pxd` mean when the hot loops run interpreted."""
+"""What the C names of `_native.pxd` mean when the hot loops run interpreted."""
 
 import struct
 from typing import Any, TypeAlias
+
+ALL_BITS = 0xFFFFFFFFFFFFFFFF
+SIGN = 0x8000000000000000
+MANTISSA = 0x000FFFFFFFFFFFFF
+GOLDEN = 0x9E3779B97F4A7C15
+# Two NaN patterns, which no score has.
+MIXED = 0x7FF8000000000001
+VACANT = 0x7FF8000000000002
+# How many events a histogram looks up at once. Each takes one bit of a Word.
+GROUP = 32
 
 Index: TypeAlias = int
 Int64: TypeAlias = int

@@ -1,10 +1,21 @@
-# C types and bit casts. interpreted.py gives the same names their Python meaning.
+# C types, literals and bit casts. _interpreted.py gives the same names their Python meaning.
 from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.long cimport PyLong_AsLongAndOverflow
 from libc.string cimport memcpy
 
 cdef extern from "Python.h":
     bint PyBool_Check(object value)
+
+cdef extern from *:
+    const unsigned long long ALL_BITS "0xFFFFFFFFFFFFFFFFULL"
+    const unsigned long long SIGN "0x8000000000000000ULL"
+    const unsigned long long MANTISSA "0x000FFFFFFFFFFFFFULL"
+    const unsigned long long GOLDEN "0x9E3779B97F4A7C15ULL"
+    const unsigned long long MIXED "0x7FF8000000000001ULL"
+    const unsigned long long VACANT "0x7FF8000000000002ULL"
+
+cdef enum:
+    GROUP = 32
 
 ctypedef Py_ssize_t Index
 ctypedef long long Int64

@@ -9,6 +9,7 @@ import numpy as np
 
 from streameval.accumulators._bins import Bins
 from streameval.accumulators._errors import damaged
+from streameval.accumulators._event import MAX_WEIGHT
 from streameval.accumulators._scores import Scores
 from streameval.accumulators._sorted_scores import SortedScores
 from streameval.accumulators._wire import Reader, Writer
@@ -212,7 +213,7 @@ class Ranks(Scores):
                 raise damaged("scores and weights do not pair up")
             scores = np.frombuffer(score_bytes, "<f8").astype(np.float64)
             weights = np.frombuffer(weight_bytes, "<f8").astype(np.float64)
-            if not (np.isfinite(scores).all() and ((weights > 0) & (weights < 1e150)).all()):
+            if not (np.isfinite(scores).all() and ((weights > 0) & (weights <= MAX_WEIGHT)).all()):
                 raise damaged("a score or a weight is out of range")
             sides = np.full(len(scores), side, dtype=np.uint8)
             self.add_many((sides, scores, weights if len(weights) else None))

@@ -34,6 +34,19 @@ def padded(values: Any, size: Any) -> Any:
     return plain(longer)
 
 
+def grown(blocks: Any) -> Any:
+    return blocks + blocks // 8 + 1
+
+
+def in_blocks(values: Any, fill: Any, room: Any) -> Any:
+    whole, rest = divmod(len(values), fill)
+    pool = np.empty((room, BLOCK))
+    pool[:whole, :fill] = values[: whole * fill].reshape(whole, fill)
+    pool[:whole, fill:] = pool[whole:] = EMPTY
+    pool[whole, :rest] = values[whole * fill :]
+    return plain(pool.ravel())
+
+
 class SortedScores:
     """Sorted blocks in one pool, with a Fenwick tree over their sizes.
 
@@ -43,27 +56,31 @@ class SortedScores:
     """
 
     def __init__(self) -> None:
-        self.load(np.zeros(0), None)
+        self.load(np.zeros(0), None, BLOCK)
 
-    def load(self, scores: Any, weights: Any) -> None:
-        """Replace the contents with sorted scores."""
+    def load(self, scores: Any, weights: Any, fill: Index) -> None:
+        """Replace the contents with sorted scores, `fill` of them to a block."""
         self.size: Index = len(scores)
-        self.blocks: Index = self.size // BLOCK + 1
-        self.room: Index = self.blocks
+        self.blocks: Index = self.size // fill + 1
+        self.room: Index = self.blocks if fill == BLOCK else grown(self.blocks)
         self.weighted = weights is not None
-        self.values = padded(scores, self.room * BLOCK)
-        np.asarray(self.values)[self.size :] = EMPTY
+        self.values = in_blocks(scores, fill, self.room)
         if self.weighted:
-            self.weights = padded(weights, self.room * BLOCK)
-        self.tops = plain(np.append(scores[BLOCK - 1 :: BLOCK], np.inf))
-        self.starts = plain(np.arange(self.blocks, dtype=np.int64) * BLOCK)
-        self.sizes = plain(np.full(self.blocks, BLOCK, dtype=np.int64))
-        self.sizes[self.blocks - 1] = self.size % BLOCK
+            self.weights = in_blocks(weights, fill, self.room)
+        self.tops = padded(np.append(scores[fill - 1 :: fill], np.inf), self.room)
+        self.starts = plain(np.arange(self.room, dtype=np.int64) * BLOCK)
+        self.sizes = plain(np.full(self.room, fill, dtype=np.int64))
+        self.sizes[self.blocks - 1] = self.size % fill
         self.tree = plain(np.zeros(self.room + 2, dtype=np.int64))
         self.index_blocks()
 
-    def export(self) -> Any:
-        """All scores in order, and their weights (None if all are 1), ordered within ties."""
+    def repack(self) -> None:
+        """Blocks split but never join, so they empty as the scores come and go."""
+        scores, weights = self.contents()
+        self.load(scores, weights, BLOCK * 3 // 4)
+
+    def contents(self) -> Any:
+        """All scores in order, and their weights (None if all are 1)."""
         scores = np.empty(self.size)
         weights = np.empty(self.size if self.weighted else 0)
         score_view: Doubles = plain(scores)
@@ -77,9 +94,14 @@ class SortedScores:
                 if self.weighted:
                     weight_view[row] = self.weights[at]
                 row += 1
-        if (weights == 1).all():
-            return scores, None
-        return scores, weights[np.lexsort((weights, scores))]
+        return scores, None if (weights == 1).all() else weights
+
+    def export(self) -> Any:
+        """`contents`, with ties in the order of their weights, so that history leaves no trace."""
+        scores, weights = self.contents()
+        if weights is not None and (scores[1:] == scores[: self.size - 1]).any():
+            weights = weights[np.lexsort((weights, scores))]
+        return scores, weights
 
     def add_many(self, scores: Any, weights: Any) -> None:
         """Takes over `scores`, in any order."""
@@ -88,7 +110,7 @@ class SortedScores:
                 self.insert(float(scores[row]), 1.0 if weights is None else float(weights[row]))
             return
         if self.size:
-            held, held_weights = self.export()
+            held, held_weights = self.contents()
             if weights is not None or held_weights is not None:
                 weights = np.concatenate(
                     [
@@ -99,10 +121,10 @@ class SortedScores:
             scores = np.concatenate([held, scores])
         if weights is None:
             scores.sort()
-            self.load(scores, None)
+            self.load(scores, None, BLOCK)
         else:
             order = scores.argsort()
-            self.load(scores[order], weights[order])
+            self.load(scores[order], weights[order], BLOCK)
 
     def index_blocks(self) -> int:
         self.depth: Index = bit_length(self.blocks)
@@ -177,13 +199,16 @@ class SortedScores:
         return rank + self.below(just_above(score))
 
     def insert(self, score: float, weight: float) -> int:
+        block: Index = self.block_of(score)
+        if self.sizes[block] == BLOCK:
+            if self.blocks == self.room and 3 * self.size < 2 * self.room * BLOCK:
+                self.repack()
+            else:
+                self.split(block)
+            block = self.block_of(score)
         if weight != 1.0 and not self.weighted:
             self.weights = plain(np.ones(self.room * BLOCK))
             self.weighted = True
-        block: Index = self.block_of(score)
-        if self.sizes[block] == BLOCK:
-            self.split(block)
-            block = self.block_of(score)
         target: Index = self.starts[block] + self.offset_in(block, score)
         end: Index = self.starts[block] + self.sizes[block]
         at: Index
@@ -199,7 +224,7 @@ class SortedScores:
 
     def split(self, block: Index) -> int:
         if self.blocks == self.room:
-            self.room += self.room // 4 + 1
+            self.room = grown(self.room)
             self.values = padded(self.values, self.room * BLOCK)
             if self.weighted:
                 self.weights = padded(self.weights, self.room * BLOCK)
@@ -257,8 +282,8 @@ class SortedScores:
             for at in range(target, last):
                 self.weights[at] = self.weights[at + 1]
         self.resize(self.found, -1)
-        if 3 * self.size < (self.blocks - 4) * BLOCK:
-            self.load(*self.export())
+        if 2 * self.size < (self.room - 4) * BLOCK:
+            self.repack()
         return 0
 
     def nbytes(self) -> int:

@@ -18,7 +18,7 @@ from streameval.accumulators._wire import Reader, Writer
 if not cython.compiled:
     from math import isfinite, log
 
-    from streameval.accumulators._interpreted import DoubleColumn, Index, plain
+    from streameval.accumulators._interpreted import DoubleColumn, Doubles, Index, plain
 
 LOSSES = ("absolute", "squared", "signed", "percent", "symmetric", "log", "brier")
 ABSOLUTE, SQUARED, SIGNED, PERCENT, SYMMETRIC, LOG, BRIER = range(7)
@@ -157,6 +157,7 @@ class Sums(Binary):
     def read(self, reader: Reader) -> None:
         self.n = self.totals.read(reader)
         self.sums.read(reader)
+        self.sums.check_terms(4 * int(self.n))  # no event adds more than four terms to a sum
 
     def nbytes(self) -> Any:
         return 100 + self.sums.nbytes() + self.totals.nbytes()
@@ -187,6 +188,17 @@ class Losses(Sums):
         if self.loss == LOG:
             return -log(min(max(pred if truth else 1.0 - pred, EPSILON), 1.0 - EPSILON))
         return pred if truth < 0.0 else error * error
+
+    def losses_of(self, prepared: Any) -> Any:
+        """Each prepared row's loss, whatever its weight."""
+        truth: DoubleColumn = plain(prepared[0])
+        pred: DoubleColumn = plain(prepared[1])
+        losses = np.empty(len(truth))
+        out: Doubles = plain(losses)
+        row: Index
+        for row in range(len(truth)):
+            out[row] = self.loss_of(truth[row], pred[row])
+        return losses
 
     def fits(self, truth: float, pred: float, weight: float) -> bool:
         if self.loss == SYMMETRIC:
@@ -219,8 +231,13 @@ class Losses(Sums):
         if self.loss == PERCENT and truth == 0.0:
             return self.sums.value(2) > 0.0
         term: float = weight * self.loss_of(truth, pred)
-        if self.loss != SIGNED and self.sums.compare(0, term) < 0:
-            return False
+        if self.loss != SIGNED:
+            if self.sums.compare(0, term) < 0:
+                return False
+            if weight != 1.0 and (
+                self.sums.compare(3, term) < 0 or self.sums.compare(4, capped(weight * term)) < 0
+            ):
+                return False
         return self.sums.compare(1, capped(term * term)) >= 0
 
     def read(self, reader: Reader) -> None:

@@ -75,6 +75,11 @@ def from_bytes(data: bytes) -> Any:
         return getattr(import_module(module), function)(header, payload)
     except (AttributeError, LookupError, OverflowError, TypeError) as error:
         raise damaged(f"its header is not understood: {error}") from None
+    except ValueError as error:
+        if str(error).startswith("the saved "):
+            raise
+        # The remedy that follows is for a caller who passed the value.
+        raise damaged(str(error).partition(". ")[0].rstrip(".")) from None
 
 
 # Pickles name this function, so they must name it where it will stay.

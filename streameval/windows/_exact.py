@@ -45,13 +45,15 @@ class LastEvents(Holder):
         if not self.only.add_usual(truth, pred):
             return False
         at: Index = 2 * self.queue.head
-        self.leaving.truth = self.queue.values[at]
-        self.leaving.pred = self.queue.values[at + 1]
+        old_truth: float = self.queue.values[at]
+        old_pred: float = self.queue.values[at + 1]
         self.queue.values[at] = truth
         self.queue.values[at + 1] = pred
         self.queue.head = self.queue.head + 1 if self.queue.head + 1 < self.size else 0
         self.now += 1
-        self.only.change(self.leaving, -1)
+        if not self.only.remove_usual(old_truth, old_pred):
+            self.leaving.truth, self.leaving.pred = old_truth, old_pred
+            self.only.change(self.leaving, -1)
         return True
 
     def remember(self, event: Event) -> int:

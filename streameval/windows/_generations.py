@@ -9,7 +9,7 @@ from typing import Any
 import cython
 import numpy as np
 
-from streameval.accumulators._errors import damaged
+from streameval.accumulators._errors import checked_count, damaged
 from streameval.accumulators._event import Event
 from streameval.accumulators._state import State
 from streameval.accumulators._wire import Reader, Writer
@@ -108,6 +108,7 @@ class Generations(Holder):
     def read(self, reader: Reader) -> None:
         self.state = State.load(self.state.specs, reader.blob())
         self.heir = State.load(self.state.specs, reader.blob())
+        checked_count(self.state.n + self.heir.n)
         self.state.check_merge(self.heir)
         if self.heir.n > self.state.n or (not self.timed and self.state.n > self.now):
             raise damaged("its counts do not add up")

@@ -8,7 +8,7 @@ import cython
 import numpy as np
 
 from streameval._time import EARLIEST, LATEST
-from streameval.accumulators._errors import damaged
+from streameval.accumulators._errors import MOST_EVENTS, checked_count, damaged
 from streameval.accumulators._event import Event
 from streameval.accumulators._state import State
 from streameval.accumulators._wire import Reader, Writer
@@ -74,7 +74,7 @@ class Holder:
         self.current().check_merge(other.current())
         self.advance(other.now)
         self.absorb(other)
-        self.late += other.late
+        self.late = min(self.late + other.late, MOST_EVENTS)
 
     def dump(self) -> bytes:
         writer = Writer()
@@ -86,7 +86,7 @@ class Holder:
     def load(self, data: bytes) -> None:
         reader = Reader(data)
         elapsed: Any = reader.word()
-        self.late = reader.count()
+        self.late = checked_count(reader.count())
         if elapsed > LATEST - self.origin or (self.late and not self.timed):
             raise damaged("its clock is out of range")
         self.advance(self.origin + elapsed)

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from streameval._time import Zone, duration_micros, format_duration
-from streameval.accumulators._errors import EventError, damaged
 from streameval.metrics._arguments import number, whole
 from streameval.metrics._base import Metric
 from streameval.metrics._bundle import Metrics
@@ -121,8 +120,5 @@ def restore(header: dict[str, Any], payload: bytes) -> Window:
     described = header["metric"]
     metric = Metrics(map(build, described)) if isinstance(described, list) else build(described)
     window: Window = _KINDS[header["type"]](metric, **header["arguments"])
-    try:
-        window._holder.load(payload)
-    except EventError as error:
-        raise damaged(f"it holds an impossible {error.role}") from None
+    window._holder.load(payload)
     return window

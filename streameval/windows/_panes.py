@@ -9,7 +9,7 @@ import cython
 import numpy as np
 
 from streameval.accumulators._batch import take
-from streameval.accumulators._errors import damaged
+from streameval.accumulators._errors import checked_count, damaged
 from streameval.accumulators._event import Event
 from streameval.accumulators._state import State
 from streameval.accumulators._wire import Reader, Writer
@@ -85,7 +85,8 @@ class Panes(Holder):
         if self.stale:
             total: State = State(self.state.specs)
             for pane in self.panes.values():
-                total.merge(pane)
+                for part, source in zip(total.parts, pane.parts, strict=True):
+                    part.absorb(source)
             self.state = total
             self.stale = False
         return self.state
@@ -135,7 +136,8 @@ class Panes(Holder):
             room = min(self.now - number * self.step, self.step) if number >= 0 else 0
             if not pane.n or (not self.timed and pane.n > room):
                 raise damaged("a pane's count is impossible")
+            checked_count(self.state.n + pane.n)
             self.panes[number] = pane
             heappush(self.numbers, number)
-        self.stale = True
-        self.current()  # refuses panes whose classes do not go together
+            self.state.merge(pane)  # refuses panes that do not go together
+        self.stale = False

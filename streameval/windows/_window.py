@@ -10,7 +10,7 @@ from streameval.accumulators._batch import Batch
 from streameval.accumulators._classes import classes_of_frame
 from streameval.accumulators._columns import Array, ClassScores
 from streameval.accumulators._lock import Lock
-from streameval.metrics._base import Metric, check_alike, pick, show
+from streameval.metrics._base import Metric, check_alike, not_a_metric, pick, show
 from streameval.metrics._bundle import Metrics
 from streameval.metrics._names import parse_metric
 from streameval.metrics._saved import from_bytes, seal
@@ -23,9 +23,7 @@ from streameval.windows._holder import Holder
 def blank_of(metric: Any, *, exact: bool = False) -> Metric | Metrics:
     metric = parse_metric(metric) if isinstance(metric, str) else metric
     if not isinstance(metric, Metric | Metrics):
-        raise TypeError(
-            f"{metric!r:.80} is not a metric. Pass one like F1(), its name, or a bundle."
-        )
+        raise not_a_metric(metric)
     return metric._exact() if exact else metric._blank()
 
 

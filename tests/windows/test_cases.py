@@ -311,4 +311,4 @@ def test_the_per_event_path_has_no_python_frame():
         for _ in range(5):
             window.update(1, 1, t=t)
         sys.setprofile(None)
-    assert calls == []
+    assert [code for code in calls if code.co_name != "gc_callback"] == []  # that is hypothesis's

@@ -19,7 +19,7 @@ from streameval.metrics._saved import seal, unseal
         (lambda: se.Rolling("f1", 10, step=0), "step=0"),
         (lambda: se.Rolling("f1", 10, step=3), "not a multiple"),
         (lambda: se.Rolling("f1", 10, step=20), "not a multiple"),
-        (lambda: se.Rolling(se.F1, 10), "not a metric"),
+        (lambda: se.Rolling(se.F1, 10), "is a class"),
         (lambda: se.Rolling(se.Rolling("f1", 5), 10), "not a metric"),
         (lambda: se.TimeRolling("f1", "soon"), "not a duration"),
         (lambda: se.TimeRolling("f1", -1), "above 0"),
