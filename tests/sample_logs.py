@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tests.cli.running import run
-from tests.support import ROOT, data_file
+from tests.support import ROOT
 
 SIZE = 1_200
 OUTPUT_FLAGS = {"-o", "--store", "--html", "--refused"}
@@ -57,7 +57,6 @@ def provide(words):
         "labels.csv": write_labels,
         "chargebacks.csv": write_labels,
         "logs/": lambda name: log.to_parquet(name, partition_cols=["country"]),
-        "flights.csv.gz": lambda name: Path(name).symlink_to(data_file(name)),
         "fraud.db": write_store,
         "worker-1.db": lambda name: write_store(name, slice(0, None, 2)),
         "worker-2.db": lambda name: write_store(name, slice(1, None, 2)),
