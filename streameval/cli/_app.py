@@ -1,5 +1,6 @@
 """The entry point: which commands there are, and how a failure reaches the user."""
 
+import gc
 import io
 import os
 import sqlite3
@@ -17,6 +18,7 @@ from streameval.cli._messages import say, warn
 
 # Each is a function in a module of its own: `report` in _report.py.
 COMMANDS = ("demo", "report", "check", "compare", "merge", "serve")
+_OBJECTS_PER_COLLECTION = 50_000  # at the usual 700, collections keep walking imported modules
 
 
 def _show_version(wanted: bool) -> None:
@@ -57,6 +59,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         encoding = None if sys.stdout.isatty() else "utf-8"
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     if arguments is None:
+        gc.set_threshold(_OBJECTS_PER_COLLECTION)
         _keep_pandas_out()
     try:
         with warnings.catch_warnings():

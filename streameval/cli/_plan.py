@@ -70,7 +70,7 @@ def plan_for(
     else:
         options = replace(options, pos_label=arguments.get("pos_label"))
         task = find_task(replace(options, threshold=arguments.get("threshold")), log, truth, takes)
-        _complete(arguments, task, is_new=stored is None)
+        _complete(arguments, task, log.name, is_new=stored is None)
     settings = Settings.parse(**arguments)
     columns = _columns(options, log, settings, task, labels is not None)
     label_columns = [] if labels is None else _label_columns(options, labels, columns)
@@ -114,25 +114,26 @@ def _holds_only_labels(options: LogOptions, log: Log, stored: Settings) -> bool:
     return not has_outputs and log.find(options.label or "label") is not None
 
 
-def _complete(arguments: dict[str, Any], task: Task, is_new: bool) -> None:
+def _complete(arguments: dict[str, Any], task: Task, log: str, is_new: bool) -> None:
     """Settle the models, and what the flags leave to the log."""
     arguments.setdefault("metrics", task.default_metrics)
     takes = _takes(arguments)
     if task.scores and "label" in takes and not task.predictions:
         if not task.are_probabilities:
             raise ValueError(
-                f"the scores in {task.scores[0]!r} are not probabilities, so 0.5 is no sensible "
-                "threshold for the metrics of labels. Give one with --threshold."
+                f"{log}: the scores in {task.scores[0]!r} are not probabilities, so 0.5 is no "
+                "sensible threshold for the metrics of labels. Give one with --threshold."
             )
         arguments["threshold"] = DEFAULT_THRESHOLD
     if not task.scores and "score" in takes:
         raise ValueError(
-            "a binary score is needed for the metrics asked, and the log has classes. Name a "
+            f"a binary score is needed for the metrics asked, and {log} has classes. Name a "
             "--score column or a --pos-label, or average over classes, as in roc_auc_macro."
         )
     if not task.class_scores and "class_scores" in takes:
         raise ValueError(
-            "a ranking metric averaged over classes needs a column p_<class> for each."
+            f"{log} has no p_<class> columns, and a ranking metric averaged over classes needs "
+            "one for each. Add them, or ask for roc_auc with --pos-label."
         )
     if "label" not in takes:
         task.predictions = []

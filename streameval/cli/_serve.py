@@ -41,5 +41,6 @@ def run(server: "Server") -> None:
     """Give this process over to the service."""
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     sys.setswitchinterval(0.001)  # a reply takes many turns at the GIL while the writer is busy
+    gc.set_threshold(700)  # short pauses matter more here than in the other commands
     gc.freeze()  # full collections need not walk every imported module
     server.serve_until_stopped(lambda: say(f"listening on {server.url}"))

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -17,7 +17,7 @@ from streameval.cli._plan import FOR_EVER, Plan, plan_for
 from streameval.cli._skipping import skipping
 from streameval.monitor import Monitor
 from streameval.monitor._settings import Settings
-from streameval.monitor._store import is_store
+from streameval.monitor._store import StoreError, is_store
 from streameval.sources._columns import Column, Conventions
 from streameval.sources._feed import feed_log, read_ahead, stop_at
 from streameval.sources._log import Log
@@ -57,8 +57,12 @@ def open_log(options: LogOptions, paths: Sequence[str] | None = None) -> Log:
 def read_tables(options: LogOptions, log: Log, columns: Sequence[Column]) -> Iterator[pa.Table]:
     """For a command that needs the events themselves rather than a monitor."""
     rows = 0
-    with skipping(options) as skip, progress(log.name, log.size) as advance:
-        for batch in read_ahead(log, columns):
+    with (
+        skipping(options) as skip,
+        progress(log.name, log.size) as advance,
+        closing(read_ahead(log, columns)) as batches,
+    ):
+        for batch in batches:
             if batch.bad_rows:
                 if skip is None:
                     raise stop_at(batch.bad_rows[0])
@@ -75,8 +79,7 @@ def fed_monitor(options: LogOptions, *, writable: bool = False) -> Iterator[Moni
         alerts = _alert_arguments(options, stack)
         if names_a_store(options):
             _refuse_flags_for_logs(options)
-            path = options.logs[0]
-            yield stack.enter_context(Monitor.open(path, read_only=not writable, **alerts))
+            yield stack.enter_context(_open_store(options.logs[0], not writable, alerts))
             return
         stored, named = _stored(options.store)
         if stored is not None and options.timezone is None:
@@ -93,11 +96,28 @@ def fed_monitor(options: LogOptions, *, writable: bool = False) -> Iterator[Moni
         yield monitor
 
 
+@contextmanager
+def _open_store(path: str, read_only: bool, alerts: dict[str, Any]) -> Iterator[Monitor]:
+    """Sound checksums do not prove that a store's records have the right shape."""
+    try:
+        with Monitor.open(path, read_only=read_only, **alerts) as monitor:
+            yield monitor
+    except (LookupError, AttributeError, TypeError, ArithmeticError) as error:
+        raise ValueError(
+            f"store {path} holds something unexpected ({error!r}). If it is damaged, restore a "
+            "backup, or rebuild it from the logs."
+        ) from error
+    except (ValueError, StoreError) as error:
+        if path in str(error):
+            raise
+        raise ValueError(f"store {path}: {error}") from error
+
+
 def _stored(path: str | None) -> tuple[Settings | None, remembered.Named]:
     """A store's settings, and the columns that its first run named."""
     if path is None or not is_store(path):
         return None, {}
-    with Monitor.open(path, read_only=True, alerts=False) as monitor:
+    with _open_store(path, True, {"alerts": False}) as monitor:
         return monitor._settings, remembered.first_columns(monitor)
 
 
@@ -105,7 +125,6 @@ def _feed(monitor: Monitor, options: LogOptions, plan: Plan, log: Log, labels: L
     sources = [("log", log, plan.columns)]
     if labels is not None:
         sources.append(("labels", labels, plan.label_columns))
-    monitor._expect_export()
     goes_on = bool(options.store and plan.settings.every)
     rows = 0
     with skipping(options) as skip, monitor.feed(advance=not goes_on):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
 
+from streameval.accumulators._classes import MAX_CLASSES
 from streameval.cli._messages import warn
 from streameval.cli._options import LogOptions
 from streameval.sources._columns import Column, fold_name, missing_column
@@ -11,7 +12,7 @@ from streameval.sources._errors import LogError, listed
 from streameval.sources._layout import class_columns
 from streameval.sources._log import Log
 from streameval.sources._records import convert_records
-from streameval.sources._words import class_name, is_missing, truth_of
+from streameval.sources._words import MAX_TEXT, class_name, is_missing, truth_of
 
 _MOST_CLASSES = 50  # more whole numbers than this are taken for a quantity
 
@@ -31,7 +32,7 @@ class Sample:
         column = log.sample([name]).get(name) if log else None
         values = dict.fromkeys([] if column is None else column.unique().to_pylist())
         for value in log.distinct(name) if log and whole else ():
-            if len(values) > 4 * _MOST_CLASSES:
+            if len(values) > 4 * _MOST_CLASSES or len(str(value)) > MAX_TEXT:
                 break
             values[value] = None
         self.values = [v for v in values if len(str(v)) < 100 and not is_missing(v)]
@@ -83,7 +84,7 @@ def check_pos_label(pos_label: str, log: Log, name: str, truth: Sample) -> None:
     """A misspelt class would make every event a negative. One class alone may be all there is."""
 
     def matches(value: object) -> bool:
-        return len(str(value)) < 1000 and fold_name(class_name(value)) == fold_name(pos_label)
+        return len(str(value)) < MAX_TEXT and fold_name(class_name(value)) == fold_name(pos_label)
 
     if (
         len(truth.values) > 1
@@ -154,6 +155,11 @@ def _model_columns(options: LogOptions, log: Log) -> tuple[list[str], list[str],
     for name in options.prediction:
         require(log, name, "--prediction")
     by_class = list(class_columns(log.names).values())
+    if len(by_class) > MAX_CLASSES and not options.score:
+        raise LogError(
+            f"{log.name} has {len(by_class):,} p_<class> columns. Pool the rarest classes, "
+            f"to leave at most {MAX_CLASSES:,}."
+        )
     by_class = by_class if len(by_class) > 1 else []
     if options.score or options.prediction:
         if options.score and options.prediction and len(options.score + options.prediction) > 2:

@@ -81,4 +81,5 @@ class Names:
 
 def missing_column(file: str, column: Column, names: list[str]) -> LogError:
     remedy = f" Name the right one with {column.flag}." if column.flag else ""
-    return LogError(f"{file} has no column {column.wanted!r}. It has {listed(names)}.{remedy}")
+    found = listed(names) or "none"
+    return LogError(f"{file} has no column {column.wanted!r}. It has {found}.{remedy}")

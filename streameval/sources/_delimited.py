@@ -46,7 +46,7 @@ class Delimited:
 
     def quick(self, data: bytes, sources: Sources) -> Parsed | None:
         has_quotes = b'"' in data
-        final = data[after_last_line_end(data, len(data) - 2) :]
+        final = _last_filled_line(data)
         if _TOTALS.match(final.decode()) or (has_quotes and self._odd_quotes(data, final)):
             return None
         # Among numbers, a repeated header is refused and so reaches the careful parse anyway.
@@ -214,3 +214,9 @@ class Delimited:
             return None
         is_read = self.names[-1] in sources.values()
         return False if is_read and len(earlier) >= 20 and final < min(earlier[1:]) else None
+
+
+def _last_filled_line(data: bytes) -> bytes:
+    end = data[-256:]
+    blank = len(end) - len(end.rstrip()) if end.strip() else len(data) - len(data.rstrip())
+    return data[after_last_line_end(data, len(data) - blank) :]

@@ -1,7 +1,7 @@
 """Handing typed tables to a monitor."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from typing import TYPE_CHECKING
@@ -22,16 +22,13 @@ if TYPE_CHECKING:
 _COMMIT_SHARE = 0.1  # of the time goes to commits, however large the state
 
 
-def feed_table(monitor: "Monitor", table: pa.Table) -> list[Refusal]:
-    """Take every row that the monitor accepts, and name the others."""
-    refused = monitor.update_many(table, on_error="skip")
-    return [Refusal(each.row, each.column or None, None, each.reason) for each in refused]
-
-
 def read_ahead(
     log: Log, columns: Sequence[Column], positions: Positions | None = None
-) -> Iterator[Batch]:
-    """The batches of a log, each parsed while the caller works on the one before."""
+) -> Generator[Batch]:
+    """The batches of a log, each parsed while the caller works on the one before.
+
+    Close it before the log: until then a thread may be reading.
+    """
     with closing(log.batches(columns, positions)) as batches:
         if log.size is None:  # a thread that waits on a pipe could not be stopped
             yield from batches
@@ -63,21 +60,22 @@ def feed_log(
     they are counted. With `positions`, the state and the position are committed every so often.
     """
     rows, commit_at = 0, 0.0
-    batches = read_ahead(log, columns, positions)
     settings = monitor._settings
-    if settings.every and settings.label_wait is None and positions is None:
-        batches = regrouped(batches, settings.every)  # only here can the order not matter
-    for batch in batches:
-        good, bad = _take(monitor, batch, columns, stop=skip is None)
-        if taken is not None:
-            taken(good)
-        if bad and skip is not None:
-            skip(bad)
-        rows += len(batch.table) + len(batch.bad_rows)
-        progress(batch.bytes_read, rows)
-        if positions is not None and (started := time.monotonic()) >= commit_at:
-            monitor.flush()
-            commit_at = started + (time.monotonic() - started) / _COMMIT_SHARE
+    with closing(read_ahead(log, columns, positions)) as read:
+        batches: Iterator[Batch] = read
+        if settings.every and settings.label_wait is None and positions is None:
+            batches = regrouped(read, settings.every)  # only here can the order not matter
+        for batch in batches:
+            good, bad = _take(monitor, batch, columns, stop=skip is None)
+            if taken is not None:
+                taken(good)
+            if bad and skip is not None:
+                skip(bad)
+            rows += len(batch.table) + len(batch.bad_rows)
+            progress(batch.bytes_read, rows)
+            if positions is not None and (started := time.monotonic()) >= commit_at:
+                monitor.flush()
+                commit_at = started + (time.monotonic() - started) / _COMMIT_SHARE
     return rows
 
 

@@ -24,6 +24,7 @@ class Lines:
         self._known = parsed.lines
         self._size = parsed.size
         self._converted = converted
+        self._shown: dict[int, str] = {}
 
     @cached_property
     def _texts(self) -> list[bytes]:
@@ -51,8 +52,11 @@ class Lines:
         return partial(_without_text, self._file, self._first, starts)
 
     def _bad_row(self, refusal: Refusal) -> BadRow:
-        text = self._texts[self._starts[refusal.row]][:10_000].decode(errors="ignore")
-        return replace(_without_text(self._file, self._first, self._starts, refusal), text=text)
+        start = self._starts[refusal.row]
+        if start not in self._shown:  # one line may hold many records
+            self._shown[start] = self._texts[start][:10_000].decode(errors="ignore")
+        line, text = self._first + start, self._shown[start]
+        return BadRow(self._file, line, refusal.column, refusal.value, refusal.reason, text)
 
 
 def _without_text(file: str, first: int, starts: Sequence[int], refusal: Refusal) -> BadRow:

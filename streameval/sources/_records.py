@@ -11,6 +11,7 @@ from streameval.sources._errors import Refusal, quoted
 from streameval.sources._words import as_text
 
 _NOTHING = type(None)
+_LONGEST_PATH = 200  # each key inside repeats it
 
 
 def convert_records(
@@ -59,13 +60,14 @@ def columns_of(
     return raw, refused
 
 
-def _flat(record: dict[str, Any], depth: int = 8) -> dict[str, Any]:
+def _flat(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for key, value in record.items():
-        if isinstance(value, dict) and depth:
-            flat |= {f"{key}.{inner}": item for inner, item in _flat(value, depth - 1).items()}
+        path = f"{prefix}{key}" if prefix else key
+        if isinstance(value, dict) and len(path) < _LONGEST_PATH:
+            flat |= _flat(value, f"{path}.")
         else:
-            flat[key] = value
+            flat[path] = value
     return flat
 
 

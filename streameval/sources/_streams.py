@@ -105,6 +105,8 @@ class TextStream:
             data: bytes = self._source.read(size)
         except _DAMAGED as error:
             raise damaged(self.name, error) from None
+        except MemoryError:
+            raise damaged(self.name, "it asks for more memory than there is") from None
         self.ended = len(data) < size
         first = self._decoder is None
         if self._decoder is None:

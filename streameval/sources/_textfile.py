@@ -23,6 +23,7 @@ from streameval.sources._syntax import (
     whole_lines,
 )
 
+_BATCH_ROWS = 200_000  # a monitor's memory goes by rows, however short they are
 _MOST_COLUMNS = 100_000
 _FIRST_READ = 8 * HEAD_SIZE  # holds the header and a sample of the rows
 
@@ -64,7 +65,9 @@ class TextFile:
         ):
             self._read(MAX_LINE)
         if is_json(self._buffer):
-            return JsonLines(self._buffer)
+            while not (syntax := JsonLines(self._buffer)).names and self._may_read_on():
+                self._read(len(self._buffer))  # the first record is a long one
+            return syntax
         if re.search(rb"[\x00-\x08\x0e-\x19]", self._buffer[:200].splitlines()[0]):
             raise LogError(f"{self.name} is not text. Give CSV, JSON Lines or Parquet.")
         header = find_header(self._buffer, expected, delimiter)
@@ -74,6 +77,9 @@ class TextFile:
                 "Name the columns in its first line."
             )
         return Delimited(header, lambda message: self._warn(f"{self.name}: {message}"))
+
+    def _may_read_on(self) -> bool:
+        return not self._stream.ended and len(self._buffer) <= MAX_LINE
 
     def _read(self, size: int, line: int = 1) -> None:
         if len(self._buffer) > MAX_LINE:
@@ -153,7 +159,8 @@ class TextFile:
             self._take(self._syntax.start)
         else:
             self._resume(resume, batch_bytes)
-        for run, after in self._runs(batch_bytes):
+        line_bytes = len(self.start) // (count_line_ends(self.start) + 1) + 1
+        for run, after in self._runs(min(batch_bytes, _BATCH_ROWS * line_bytes)):
             data = run
             parsed, converted = self._parse(data, after, sources, constants, converter)
             if is_last := after is not After.MORE and not parsed.is_full:

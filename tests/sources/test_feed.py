@@ -3,7 +3,6 @@
 import pytest
 
 from streameval.monitor import Monitor
-from streameval.sources._feed import feed_table
 from streameval.sources._layout import monitor_columns
 from streameval.sources._records import convert_records, names_in
 
@@ -11,7 +10,8 @@ from streameval.sources._records import convert_records, names_in
 def feed(monitor, records):
     """The numbers of the refused records."""
     converted = convert_records(records, monitor_columns(monitor, names_in(records)))
-    later = [converted.rows[refusal.row] for refusal in feed_table(monitor, converted.table)]
+    refused = monitor.update_many(converted.table, on_error="skip")
+    later = [converted.rows[refusal.row] for refusal in refused]
     return sorted([refusal.row for refusal in converted.refusals] + later)
 
 

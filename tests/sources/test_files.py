@@ -12,13 +12,14 @@ import zipfile
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from pyarrow import orc
 
 from streameval.sources import _formats
 from streameval.sources._columns import Column
 from streameval.sources._errors import LogError, Refusal
+from streameval.sources._log import Log
 from streameval.sources._positions import Positions
 from streameval.sources._tablefile import TableFile
 from tests.sources.reading import COLUMNS, CSV, VALUES, Read, saved
@@ -97,6 +98,13 @@ def test_standard_input(monkeypatch, form):
     data = FORMS[form] if isinstance(FORMS[form], bytes) else FORMS[form].encode()
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data)))
     assert Read("-").values == VALUES
+
+
+def test_a_long_first_record_on_standard_input(monkeypatch):
+    text = json.dumps({"note": "x" * 10**6, "score": 1}) + "\n"
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(text.encode())))
+    with Log(["-"]) as log:
+        assert log.names == ["note", "score"]
 
 
 @pytest.mark.parametrize(
@@ -256,6 +264,7 @@ cells = st.text('ab,;"\n\r é', max_size=6).map(lambda text: f"<{text}>")
 
 @settings(max_examples=60, derandomize=True, deadline=None)
 @given(st.lists(cells, min_size=1, max_size=12), st.sampled_from(",;\t|"), st.integers(1, 40))
+@example(["<\r\r\r>"], ",", 1)
 def test_what_the_csv_module_writes_comes_back_however_it_is_cut(
     tmp_path_factory, texts, delimiter, batch_bytes
 ):

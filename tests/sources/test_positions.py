@@ -42,7 +42,7 @@ def test_a_file_that_grows_a_byte_at_a_time_is_counted_once(tmp_path, syntax):
     assert seen == scores
 
 
-NOTES = ["two\nlines", 'a "quote"', "a row\n1,2,3\nwithin", "\n", "}", "plain"]
+NOTES = ["two\nlines", 'a "quote"', "a row\n1,2,3\nwithin", "\n\n\n", "}", "plain"]
 SEVERAL_LINES = {
     "first": "note,label,score\n" + "".join(f"{quote(n)},1,{i}\n" for i, n in enumerate(NOTES)),
     "last": "label,score,note\r\n" + "".join(f"1,{i},{quote(n)}\r\n" for i, n in enumerate(NOTES)),
