@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from streameval import Monitor
+from streameval import ROCAUC, Monitor
 from tests.alerts.streams import between, bucket_of, hour, log, on, rows, watched
 
 
@@ -16,6 +16,21 @@ def test_too_little_data_is_not_healthy(buckets):
     monitor = watched(log(buckets)) if buckets else Monitor(["roc_auc"], every="1h")
     assert monitor.verdict()["state"] == "too_little_data"
     assert monitor.verdict()["message"].startswith("Too little data to judge")
+
+
+@pytest.mark.parametrize(("reference", "told"), [(30, "6 of 30 buckets"), ("2d", "6h of 2d")])
+def test_the_verdict_tells_how_much_of_the_reference_is_in(reference, told):
+    message = watched(log(7), reference=reference).verdict()["message"]
+    assert message == f"Too little data to judge roc_auc: still learning the reference ({told})."
+
+
+def test_a_metric_may_have_the_name_of_another_rule(tmp_path):
+    table = log(gap=between(45, 99, 0, 1.8))
+    at, path = bucket_of(table), tmp_path / "m.db"
+    watched(rows(table, at < 40), [ROCAUC(name="score_drift")], store=path).close()
+    with Monitor.open(path) as monitor:
+        monitor.update_many(rows(table, at >= 40))
+        assert [alert["message"][:16] for alert in monitor.alerts()] == ["score_drift fell"]
 
 
 def test_a_reference_that_is_too_short_grows():

@@ -1,6 +1,7 @@
 from datetime import timedelta
 
 import pytest
+from river.drift import ADWIN
 
 from streameval import Monitor
 from streameval._time import DAY, HOUR
@@ -43,6 +44,8 @@ def test_the_budget_is_a_risk_for_each_bucket(budget, every, risk):
         ({"limits": ["roc_auc < nan"]}, "not a limit"),
         ({"limits": ["recall < 0.8"]}, "recall < 0.8"),
         ({"limits": ["roc_auc < 0.8"], "every": None}, "need buckets"),
+        ({"alerts": "no"}, "alerts='no'"),
+        ({"detectors": {"limit": ADWIN()}}, "another name"),
         ({"on_alert": "mail me"}, "on_alert"),
         ({"detectors": {"adwin": object()}}, "detectors"),
     ],

@@ -6,6 +6,7 @@ import contextlib
 import math
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import fields
 from typing import Any, NamedTuple
 
 from streameval._time import MISSING
@@ -35,7 +36,9 @@ class AlertOptions(NamedTuple):
     def settings(self, stored: Mapping[str, Any]) -> AlertSettings:
         if self.on_alert is not None and not callable(self.on_alert):
             raise TypeError(f"on_alert={self.on_alert!r} is not a function of one alert.")
-        given = {name: getattr(self, name) for name in self._fields[:5]}
+        if not isinstance(self.alerts, bool):
+            raise TypeError(f"alerts={self.alerts!r} is not usable. Give True or False.")
+        given = {field.name: getattr(self, field.name) for field in fields(AlertSettings)}
         if isinstance(self.reference, Alerting):
             given["reference"] = ANOTHER_LOG
         return AlertSettings.parse(
@@ -163,19 +166,13 @@ class Alerting(Session):
 
     def _advanced(self, time: int) -> None:
         """The caller says that traffic is in up to `time`, so silence before it is an outage."""
-        if self._watch is not None:
-            before = self._watch.traffic_until
-            self._watch.note_traffic(min(time, self._engine.clock.now))
-            if self._watch.traffic_until != before:
-                self._marks = None  # labels may have moved the clock there already
+        if self._watch is not None and self._watch.note_traffic(min(time, self._engine.clock.now)):
+            self._marks = None  # buckets are due, even if labels had moved the clock there already
 
-    def _merged(self, others: Sequence[Alerting] = ()) -> None:
+    def _merged(self, others: Sequence[Alerting]) -> None:
         if self._watch is not None:
-            for other in others:
-                if other._watch is not None:
-                    self._watch.note_traffic(other._watch.traffic_until)
             self._engine.expire()
-            self._watch.merged()
+            self._watch.merged(other._watch for other in others if other._watch is not None)
 
     def _slices_freed(self, gone: list[tuple[str, str]]) -> None:
         if self._watch is not None:

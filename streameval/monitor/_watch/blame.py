@@ -65,4 +65,4 @@ def _error(detector: Detector) -> float:
 def _unit(detector: Detector) -> float:
     """Counts are compared as shares of their usual size."""
     side = detector.sides[0]
-    return abs(detector.baseline.normals[0].level) or 1.0 if side.relative_margin else 1.0
+    return (abs(detector.baseline.normals[0].level) or 1.0) if side.relative_margin else 1.0

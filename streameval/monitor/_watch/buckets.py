@@ -1,7 +1,6 @@
 """The buckets that rules have not seen yet, in order."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from streameval._time import DAY, HOUR, to_wall, zone
@@ -21,27 +20,6 @@ class Bucket(NamedTuple):
     whole: bool  # its traffic is known to be all in: the end of a log may have cut it short
     labels_arrived: int
     known: dict[str, dict[Any, float]] | None = None  # values at hand, by metric and series
-
-
-@dataclass
-class Stage:
-    """How far the rules of one kind have read: those for ended buckets, or for final ones."""
-
-    until: int | None = None
-    progress: int = 0  # towards the end of a reference: buckets with events, or time
-    silence: int = 0  # empty buckets in a row
-
-    def owes(self, bucket: Bucket, limit: int | None) -> bool:
-        unread = self.until is None or bucket.end > self.until
-        return unread and limit is not None and bucket.end <= limit
-
-    def pass_over(self, bucket: Bucket, by_time: bool) -> tuple[int, int]:
-        """Move to the end of a bucket; return the progress before and after it."""
-        before = self.progress
-        self.until = bucket.end
-        self.silence = self.silence + 1 if bucket.empty else 0
-        self.progress += bucket.length if by_time else not bucket.empty
-        return before, self.progress
 
 
 def unread_buckets(

@@ -3,12 +3,11 @@
 import json
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Mapping
-from dataclasses import asdict
+from collections.abc import Callable, Iterable, Mapping
 from hashlib import sha256
 from typing import Any
 
-from streameval._time import MISSING, format_duration
+from streameval._time import format_duration
 from streameval.alerts._settings import ANOTHER_LOG, AlertSettings
 from streameval.monitor._catalog import Series
 from streameval.monitor._cell import Cell
@@ -17,12 +16,13 @@ from streameval.monitor._records import Records
 from streameval.monitor._rows import Row
 from streameval.monitor._store import StoreError
 from streameval.monitor._watch import references
-from streameval.monitor._watch.buckets import Bucket, Stage, unread_buckets
+from streameval.monitor._watch.buckets import Bucket, unread_buckets
 from streameval.monitor._watch.event_rules import EventRules
 from streameval.monitor._watch.judge import Judge
 from streameval.monitor._watch.log import AlertLog, OnAlert
 from streameval.monitor._watch.rule import Context
 from streameval.monitor._watch.rules import rules_for
+from streameval.monitor._watch.schedule import Schedule, Stage
 from streameval.monitor._watch.trackers import BucketCells, Trackers
 from streameval.monitor._watch.verdict import Verdict, verdict_on
 from streameval.monitor._watch.wording import Wording
@@ -38,7 +38,6 @@ RowMaker = Callable[[int, dict[Series, Cell]], list[Row]]
 class Watch:
     """The caller holds the monitor's lock, and calls `save` before each commit."""
 
-    _first: int | None  # where the first bucket starts
     _reference_end: int | None
     _unloaded: str | None  # where the trackers still are: listing alerts has no need of them
 
@@ -53,7 +52,7 @@ class Watch:
     ) -> None:
         self._history = history
         self._records = records
-        self._mid_feed = mid_feed
+        self.schedule = Schedule(history, mid_feed)
         self.settings = settings
         self._context = Context(history.settings, settings, history.layout)
         self._rules = rules_for(self._context)
@@ -68,10 +67,9 @@ class Watch:
         self._begin()
         self._accepted: list[list[Any]] = saved["accepted"] if saved else []
         self._seed: str | None = saved["seed"] if saved else None  # another log's digest
-        self.traffic_until: int = saved["traffic_until"] if saved else MISSING
         if saved:
-            self._ended, self._final = (Stage(**stage) for stage in saved["stages"])
-            self._first, self._reference_end = saved["reference"]
+            first, self._reference_end = saved["reference"]
+            self.schedule.restore(saved, first)
             self._unloaded = _TRACKERS
             self._unsaved = False
             if saved["settings"] != settings.to_json():
@@ -85,7 +83,7 @@ class Watch:
             self._seed = None
         now = self.settings.to_json()
         relearn = any(former[name] != now[name] for name in ("reference", "min_change", "season"))
-        if self._has_first_bucket():
+        if self.schedule.has_first_bucket():
             self.recompute()
         elif relearn:
             if not self._seed:
@@ -107,15 +105,12 @@ class Watch:
         keys = {rule.key for rule in self._rules}
         for source, alert in list(self.log.open.items()):
             if not alert.from_events and json.loads(source)[0] not in keys:
-                self.log.resolve(source, self._ended.until or 0)
+                self.log.resolve(source, self._now())
 
-    def _has_first_bucket(self) -> bool:
-        """False once retention has rolled it up or dropped it."""
-        first, history = self._first, self._history
-        return first is None or history.buckets(first, first + 1) == [history.grid.bucket(first)]
-
-    def merged(self) -> None:
-        if self._has_first_bucket():
+    def merged(self, others: Iterable["Watch"]) -> None:
+        for other in others:
+            self.note_traffic(other.schedule.traffic_until)
+        if self.schedule.has_first_bucket():
             self.recompute()
         else:
             warnings.warn(
@@ -144,8 +139,8 @@ class Watch:
                     self._records.put(_TRACKERS, key, value)
 
     def _begin(self) -> None:
-        self._ended, self._final = Stage(), Stage()
-        self._first = self._reference_end = self._unloaded = None
+        self.schedule.rewind()
+        self._reference_end = self._unloaded = None
         self._trackers = Trackers(self._context, self._rules)
         self._judge = Judge(self._trackers, self.log, self._wording)
         self._unsaved = True
@@ -163,9 +158,8 @@ class Watch:
         state = {
             "version": FORMAT_VERSION,
             "settings": self.settings.to_json(),
-            "stages": [asdict(self._ended), asdict(self._final)],
-            "reference": [self._first, self._reference_end],
-            "traffic_until": self.traffic_until,
+            "reference": [self.schedule.first, self._reference_end],
+            **self.schedule.to_json(),
             "accepted": self._accepted,
             "seed": self._seed,
         }
@@ -177,98 +171,63 @@ class Watch:
 
         A caller who wants those buckets' rows too saves half the work by giving `rows_of`.
         """
-        ended, final = self._history.ended_until, self._history.final_until
-        if ended is None:
-            return
-        if self._history.settings.every and self.traffic_until < ended:
-            ended = min(ended, self._traffic_edge(final))
-            final = None if final is None else min(final, ended)
-            if ended == MISSING:
-                return
-        if self._ended.until is not None and self._final.until is not None and final is not None:
-            # Between the two stages lie buckets that neither has any more to do with.
-            self._read(self._final.until, min(final, self._ended.until), ended, final, rows_of)
-            self._read(self._ended.until, ended, ended, final, rows_of)
-        else:
-            self._read(None, ended, ended, final, rows_of)
-
-    def note_traffic(self, time: int) -> None:
-        """The predictions are in up to this time, so silence before it is an outage."""
-        edge = MISSING if time == MISSING else self._history.grid.bucket(time)[0]
-        if edge > self.traffic_until:
-            self.traffic_until, self._unsaved = edge, True
-
-    def _traffic_edge(self, final: int | None) -> int:
-        """How far buckets can be judged, where labels have moved the clock past the predictions.
-
-        A label says nothing of traffic: the log may have ended, or its next part be yet to come.
-        """
-        history, edge = self._history, self._ended.until
-        if unread := history.buckets(edge):
-            start, end = unread[-1]
-            closes = history.settings.label_wait is not None or history.finished_at is not None
-            if closed := closes and final is not None and end <= final:
-                edge = end
-            if closed or not self._mid_feed():  # a feed's rows come in any order
-                self.note_traffic(start)
-        return self.traffic_until if edge is None else max(self.traffic_until, edge)
-
-    def _read(
-        self, after: int | None, until: int, ended: int, final: int | None, rows_of: RowMaker | None
-    ) -> None:
-        if after is not None and after >= until:
-            return
-        self._load()
-        self._unsaved = True
-        history = self._history
-        silence = self._ended.silence if after == self._ended.until else 0
-        unread = unread_buckets(history, after, until, silence, self._learning, self.traffic_until)
-        for bucket in unread:
-            stages = [
-                (stage, needs_final)
-                for stage, limit, needs_final in (
-                    (self._ended, ended, False),
-                    (self._final, final, True),
-                )
-                if stage.owes(bucket, limit)
-            ]
-            cells = {}
-            if stages and not bucket.empty:
-                cells = history.read(bucket.start, bucket.end)
-                if rows_of is not None:
-                    bucket = bucket._replace(known=_values(rows_of(bucket.start, cells)))
+        marks = self.schedule.marks()
+        for bucket, stages in self.schedule.due(self._learning):
+            self._load()
+            self._unsaved = True
+            cells = {} if bucket.empty else self._history.read(bucket.start, bucket.end)
+            if cells and rows_of is not None:
+                bucket = bucket._replace(known=_values(rows_of(bucket.start, cells)))
             shared = BucketCells(cells)
-            for stage, needs_final in stages:
-                self._judge_bucket(bucket, shared, stage, needs_final)
-        if self._first is not None:
-            self._ended.until = max(until, self._ended.until or until)
-            if final is not None:
-                self._final.until = max(min(until, final), self._final.until or self._first)
-        if (tiers := history.settings.retain) and not self._has_first_bucket():
-            oldest = until - tiers[-1].keep
-            self.log.trim(oldest)
-            self._accepted = [one for one in self._accepted if one[1] >= oldest]
+            for stage in stages:
+                self._judge_bucket(bucket, shared, stage)
+        if self.schedule.marks() != marks:
+            self._unsaved = True
+            self._trim()
+
+    def note_traffic(self, time: int) -> bool:
+        news = self.schedule.note_traffic(time)
+        self._unsaved |= news
+        return news
+
+    def _now(self) -> int:
+        return self.schedule.ended.until or 0
 
     def _learning(self) -> bool:
         return self._reference_end is None and not self._seed
 
-    def _judge_bucket(
-        self, bucket: Bucket, cells: BucketCells, stage: Stage, needs_final: bool
-    ) -> None:
-        if self._first is None:
-            self._first = bucket.start
+    def _judge_bucket(self, bucket: Bucket, cells: BucketCells, stage: Stage) -> None:
+        first, final = self.schedule.first, stage is self.schedule.final
+        assert first is not None
         progress = stage.pass_over(bucket, self._by_time)
-        age = bucket.start - self._first
         for rule in self._rules:
-            if rule.needs_final == needs_final:
-                alarmed = self._trackers.feed(rule, cells, bucket, age, progress)
+            if rule.needs_final == final:
+                alarmed = self._trackers.feed(rule, cells, bucket, bucket.start - first, progress)
                 self._judge.report(alarmed, bucket.end)
-        if not needs_final and self._learning() and stage.progress >= self._length:
-            self._reference_end = bucket.end
-            self._references.put(self._history.read(self._first, bucket.end))
+        if not final and self._learning() and stage.progress >= self._length:
+            self._close_reference(first, bucket.end)
         for source, at, accepted_when_final in self._accepted:  # only met when recomputing
-            if accepted_when_final == needs_final and bucket.start < at <= bucket.end:
+            if accepted_when_final == final and bucket.start < at <= bucket.end:
                 self.accept({source}, record=False)
+
+    def _close_reference(self, start: int, end: int) -> None:
+        history = self._history
+        self._reference_end = end
+        self._references.put(history.read(start, end))
+        if history.settings.distances and not history.buckets(start, start + 1):
+            warnings.warn(
+                "retain is shorter than the reference, so distances such as psi are measured from "
+                "its last part only. Keep buckets longer, or shorten the reference.",
+                stacklevel=1,
+            )
+
+    def _trim(self) -> None:
+        """With `retain`, the past is let go of once it can no longer be recomputed."""
+        tiers = self._history.settings.retain
+        if tiers and not self.schedule.has_first_bucket():
+            oldest = self._now() - tiers[-1].keep
+            self.log.trim(oldest)
+            self._accepted = [one for one in self._accepted if one[1] >= oldest]
 
     def recompute(self) -> None:
         """Judge all the buckets afresh."""
@@ -280,7 +239,7 @@ class Watch:
         else:
             self._references.clear()
         self.catch_up()
-        self.log.end_recomputing(self._ended.until or 0)
+        self.log.end_recomputing(self._now())
 
     def learn_from(self, other: History) -> None:
         """Take the whole of another log as the reference."""
@@ -318,7 +277,7 @@ class Watch:
             self._trackers.remove(tracker)
             self._records.delete(_TRACKERS, tracker.source)
             if tracker.source in self.log.open:
-                self.log.resolve(tracker.source, self._ended.until or 0)
+                self.log.resolve(tracker.source, self._now())
 
     def alerts(self) -> list[dict[str, Any]]:
         self.catch_up()
@@ -346,9 +305,9 @@ class Watch:
 
     def accept(self, sources: set[str], record: bool = True) -> list[dict[str, Any]]:
         self._load()
-        resolved = self.events.accept(sources, self._ended.until or 0)
+        resolved = self.events.accept(sources, self._now())
         for tracker in list(self._trackers):
-            stage = self._final if tracker.rule.needs_final else self._ended
+            stage = self.schedule.final if tracker.rule.needs_final else self.schedule.ended
             if tracker.finding and tracker.source in sources and stage.until is not None:
                 accepted = self._judge.accept(tracker, stage.until, stage.progress)
                 resolved += accepted
@@ -363,8 +322,8 @@ class Watch:
         return verdict_on(
             list(self.log.open.values()),
             self._trackers,
-            self._final.until if self._final.progress else None,
-            (None if self._seed else self._first, self._reference_end),
+            self.schedule.final.until if self.schedule.final.progress else None,
+            (None if self._seed else self.schedule.first, self._reference_end),
             self._wording,
             self._history.grid.show,
             self._learnt_so_far(),
@@ -372,7 +331,7 @@ class Watch:
 
     def _learnt_so_far(self) -> str:
         """Such as "6 of 30 buckets", while the first final buckets fill the reference."""
-        done = self._final.progress
+        done = self.schedule.final.progress
         if self._seed or not 0 < done < self._length:
             return ""
         if self._by_time:
