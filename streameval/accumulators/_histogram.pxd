@@ -22,3 +22,4 @@ cdef class ScoreHistogram(Scores):
     cdef BinTable readable(self)
     cdef BinTable with_room(self, Index bins)
     cdef bint weights_add_up(self, BinTable table) except -1
+    cdef object waiting_bins(self)

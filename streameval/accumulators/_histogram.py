@@ -151,7 +151,33 @@ class ScoreHistogram(Scores):
         self.totals.absorb(source.totals)
         self.n += source.n
 
+    def waiting_bins(self) -> Any:
+        """The bins of events that all wait and fit, which takes neither a table nor a sort."""
+        columns = np.zeros(3 * GROUP)
+        out: Doubles = plain(columns)
+        size: Index = 0
+        score: float
+        row: Index
+        at: Index
+        moved: Index
+        column: Index
+        for row in range(self.waiting):
+            score, at = self.waiting_scores[row], 0
+            while at < size and out[at] < score:
+                at += 1
+            if at == size or out[at] != score:
+                for column in range(3):
+                    for moved in range(column * GROUP + size, column * GROUP + at, -1):
+                        out[moved] = out[moved - 1]
+                out[at], out[GROUP + at], out[2 * GROUP + at] = score, 0.0, 0.0
+                size += 1
+            out[(1 + self.waiting_sides[row]) * GROUP + at] += 1.0
+        negative, positive = columns[GROUP : GROUP + size], columns[2 * GROUP : 2 * GROUP + size]
+        return Bins(negative, positive, columns[:size])
+
     def bins(self) -> Any:
+        if self.table is None and self.waiting <= self.max_bins:
+            return self.waiting_bins()
         table: BinTable = self.readable()
         numbers = table.ordered()
         order: Int64Column = plain(numbers)

@@ -110,3 +110,17 @@ def test_a_raw_cell_that_is_cut_short_is_refused():
     for size in range(len(data)):
         with pytest.raises(ValueError, match="damaged"):
             layout().load(data[:size])
+
+
+@pytest.mark.laws
+def test_the_bins_of_a_few_events_are_sorted_with_their_ties_together():
+    rng = np.random.default_rng(0)
+    for size in range(1, 35):
+        positive, scores = rng.random(size) < 0.4, rng.integers(-8, 8, size) / 4
+        monitor = Monitor(["roc_auc"])
+        monitor.update_many({"label": positive, "score": scores})
+        (cell,) = monitor._history.read().values()
+        bins, distinct = monitor._history.layout.histogram(cell).bins(), np.unique(scores)
+        assert bins.scores.tolist() == distinct.tolist()
+        assert bins.positive.tolist() == [(scores[positive] == s).sum() for s in distinct]
+        assert bins.negative.tolist() == [(scores[~positive] == s).sum() for s in distinct]
