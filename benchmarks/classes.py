@@ -7,6 +7,7 @@ the cost of one event, where 1 is flat for labels and 10 is linear for rows of s
 """
 
 import argparse
+import gc
 import time
 import tracemalloc
 import warnings
@@ -100,6 +101,10 @@ def half(job):
     return len(job.truth) // 2
 
 
+def paned(metric, job):
+    return se.Rolling(metric, half(job), step=half(job) // 10)
+
+
 # The job; the evaluator for it; scikit-learn's batch answer; river's metric.
 WORK = {
     "f1_macro": (
@@ -117,12 +122,7 @@ WORK = {
         river.ConfusionMatrix,
     ),
     "rolling_f1": (labels, lambda job: se.Rolling(macro_f1(), half(job)), None, None),
-    "paned_f1": (
-        labels,
-        lambda job: se.Rolling(macro_f1(), half(job), step=half(job) // 10),
-        None,
-        None,
-    ),
+    "paned_f1": (labels, lambda job: paned(macro_f1(), job), None, None),
     "fading_f1": (labels, lambda job: se.Fading(macro_f1(), half(job)), None, None),
     "monitor_f1": (labels, lambda job: Monitored(macro_f1()), None, None),
     "top_f1": (rows, lambda job: se.F1("top", average="macro", labels=job.classes), None, None),
@@ -144,12 +144,7 @@ WORK = {
     "monitor_auc": (rows, lambda job: Monitored(macro_auc(job.classes)), None, None),
     "sparse_log_loss": (sparse_rows, lambda job: se.LogLoss(labels=job.classes), None, None),
     "sparse_auc": (sparse_rows, lambda job: macro_auc(None), None, None),
-    "sparse_rolling_auc": (
-        sparse_rows,
-        lambda job: se.Rolling(macro_auc(None), half(job)),
-        None,
-        None,
-    ),
+    "sparse_paned_auc": (sparse_rows, lambda job: paned(macro_auc(None), job), None, None),
     "sparse_monitor_auc": (sparse_rows, lambda job: Monitored(macro_auc(None)), None, None),
 }
 
@@ -221,6 +216,7 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     few, many = map(int, arguments.classes.split(","))
     warnings.simplefilter("ignore", UserWarning)  # scikit-learn's, about so many classes
+    gc.freeze()  # or the larger job's collections would go over all that was imported
     for name in arguments.work:
         small, large = measure(name, few), measure(name, many)
         print(f"{name:26}{few:>12,}{many:>12,}{'growth':>8}")

@@ -16,13 +16,11 @@ from streameval.compare._result import (
     identical,
     untestable,
 )
-from streameval.compare._samples import Floats
 from streameval.metrics._base import Metric
-from streameval.metrics._losses import RMSE, MeanError
+from streameval.metrics._losses import MSE, RMSE, MeanError
 from streameval.metrics._regression import R2
 
 _MEAN = MeanError()
-_EPSILON = float(np.finfo(np.float64).eps)
 
 
 class PairedLosses:
@@ -30,12 +28,12 @@ class PairedLosses:
 
     def __init__(self, metric: Metric) -> None:
         self._metric = metric
-        self._loss = metric._spec.loss or "squared"
+        self._losses = (metric if metric._spec.loss else MSE())._spec.new()
         self._differences = _MEAN._spec.new()
 
     def add(self, a: Prepared, b: Prepared) -> None:
         with np.errstate(over="ignore"):
-            differences = _losses(self._loss, *a[:2]) - _losses(self._loss, *b[:2])
+            differences = self._losses.losses_of(a) - self._losses.losses_of(b)
         # Past 1e150 the squares saturate and there is no test; the sums must only stay finite.
         differences = np.clip(differences, -1e200, 1e200)
         self._differences.add_many((np.zeros(len(differences)), differences, a[2]))
@@ -55,7 +53,7 @@ class PairedLosses:
     def test(self, a: Any, b: Any, difference: float, level: float) -> Result:
         totals, n = self._differences.totals, a.n
         mean, error = _MEAN._value(self._differences), _MEAN._standard_error(self._differences)
-        name = "paired t of squared errors" if self._loss == "squared" else "paired t"
+        name = "paired t of squared errors" if self._losses.spec.loss == "squared" else "paired t"
         if mean == error == 0:
             return identical(name, n)
         events = totals.weight(0) ** 2 / max(totals.square(0), 1e-300)
@@ -72,24 +70,3 @@ class PairedLosses:
             note = "The interval takes the variance of the truth as known."
         result = from_standard_error(name, mean * scale, error * abs(scale), n, level, events - 1)
         return replace(result, note=result.note or note)
-
-
-def _losses(loss: str, truth: Floats, pred: Floats) -> Any:
-    """`Losses.loss_of` for a whole column."""
-    error = pred - truth
-    match loss:
-        case "absolute":
-            return np.abs(error)
-        case "signed":
-            return error
-        case "percent":
-            return np.abs(error) / np.where(truth == 0, np.inf, np.abs(truth))
-        case "symmetric":
-            return 2 * np.abs(error) / np.where(error == 0, 1, np.abs(truth) + np.abs(pred))
-        case "log":
-            return -np.log(np.clip(np.where(truth != 0, pred, 1 - pred), _EPSILON, 1 - _EPSILON))
-        case "brier":
-            return np.where(truth < 0, pred, error**2)
-        case "squared":
-            return error**2
-    raise NotImplementedError(loss)

@@ -176,8 +176,8 @@ class Metric(Evaluator):
         """An empty twin that sketches nothing."""
         if self._spec.max_bins is None:
             return self._blank()
-        arguments: dict[str, Any] = self._arguments | {"max_bins": None}
-        return type(self)(**arguments, name=self._name)
+        arguments: dict[str, Any] = self._arguments | {"max_bins": None, "name": self._name}
+        return type(self)(**arguments)
 
     @property
     def name(self) -> str:

@@ -17,7 +17,8 @@ def _stem_of(kind: type[Metric]) -> str:
     return str(vars(kind).get("_stem", words.lower()))
 
 
-METRICS: dict[str, type[Metric]] = {
+# Each constructor takes arguments of its own.
+METRICS: dict[str, Any] = {
     _stem_of(kind): kind for name, kind in sorted(vars(formulas).items()) if name[0] != "_"
 }
 _STEMS = {kind: stem for stem, kind in METRICS.items()}
@@ -28,20 +29,21 @@ _UNSAID_THRESHOLDS = (0.5, "top")
 
 
 @cache
-def _parameters(kind: type[Metric]) -> dict[str, Any]:
+def _parameters(kind: type) -> dict[str, Any]:
     """The constructor's parameters, with their defaults."""
     return {name: each.default for name, each in signature(kind).parameters.items()}
 
 
 def default_name(metric: Metric) -> str:
-    name = _STEMS.get(type(metric)) or _stem_of(type(metric))
+    kind: type = type(metric)
+    name = _STEMS.get(kind) or _stem_of(kind)
     average = metric._arguments.get("average", "binary")
     if average != "binary":
         name += f"_{average or 'by_class'}"
     if first := metric._first_argument:
         value = metric._arguments[first]
         is_unsaid = first == "threshold" and value in _UNSAID_THRESHOLDS
-        if not is_unsaid and value not in (None, _parameters(type(metric)).get(first)):
+        if not is_unsaid and value not in (None, _parameters(kind).get(first)):
             name += "@" + repr(value).removesuffix(".0")
     return name
 
@@ -91,9 +93,10 @@ def parse_metric(
     }
     usable = {key: value for key, value in defaults.items() if key in parameters}
     try:
-        return kind(**usable | given, name=name)
+        metric: Metric = kind(**usable | given, name=name)
     except (TypeError, ValueError) as error:
         raise ValueError(f"metric {text!r}: {error}") from None
+    return metric
 
 
 def _argument(text: str, first: str, argument: str) -> float:
@@ -137,7 +140,8 @@ def build(description: dict[str, Any]) -> Metric:
         key: float(value["float"]) if isinstance(value, dict) else value
         for key, value in description["arguments"].items()
     }
-    return kind(**arguments, name=description["name"])
+    metric: Metric = kind(**arguments, name=description["name"])
+    return metric
 
 
 def restore(header: dict[str, Any], payload: bytes) -> Metric:
