@@ -36,6 +36,10 @@ _UNITS = {
     "ms": 1_000,
     "us": 1,
 }
+_NUMPY_UNITS: dict[str, int | Fraction] = {
+    **{unit: _UNITS[unit.lower()] for unit in ("W", "D", "h", "m", "s", "ms", "us")},
+    "ns": Fraction(1, 1_000),
+}
 _TERM = re.compile(r"\s*([0-9]{1,18}(?:\.[0-9]{1,18})?)\s*([A-Za-z]+)\s*")
 
 Zone = str | tzinfo | None
@@ -120,7 +124,7 @@ def read_times(values: Any, timezone: Zone = None) -> tuple[NDArray[np.int64], d
         micros[absent] = MISSING
     else:
         micros = np.full(len(array), MISSING, dtype=np.int64)
-        for row, value in enumerate(array.tolist()):
+        for row, value in enumerate(array if array.dtype.kind == "m" else array.tolist()):
             if not _is_absent(value):
                 try:
                     micros[row] = _read(value, timezone)
@@ -139,8 +143,9 @@ def duration_micros(duration: object, *, zero: bool = False) -> int:
     if isinstance(duration, timedelta):
         micros = duration // _MICROSECOND
     elif isinstance(duration, np.timedelta64):
-        if not np.isnat(duration) and np.datetime_data(duration.dtype)[0] not in ("Y", "M"):
-            micros = round(float(duration / np.timedelta64(1, "us")))
+        unit, step = np.datetime_data(duration.dtype)
+        if not np.isnat(duration) and unit in _NUMPY_UNITS:  # numpy's own casts wrap around
+            micros = round(int(duration.astype(np.int64)) * step * _NUMPY_UNITS[unit])
     elif isinstance(duration, str):
         micros = _parse_duration(duration)
     elif _is_number(duration):
@@ -242,8 +247,8 @@ def _parse_duration(text: str) -> int | None:
     total, position = Fraction(0), 0
     while position < len(text) <= 100:
         term = _TERM.match(text, position)
-        # "1M" is a month to some and a minute to others.
-        if term is None or term[2] == "M" or term[2].lower() not in _UNITS:
+        # "1M" and "1MS" are months to pandas, and a minute and a millisecond to others.
+        if term is None or term[2] in ("M", "MS") or term[2].lower() not in _UNITS:
             return None
         total += Fraction(term[1]) * _UNITS[term[2].lower()]
         position = term.end()
@@ -253,11 +258,13 @@ def _parse_duration(text: str) -> int | None:
 def _seconds_to_micros(seconds: Any) -> int | None:
     if seconds != seconds:
         return None
-    return round(float(max(-(10**12), min(10**12, seconds))) * 1e6)
+    number = seconds if isinstance(seconds, int) else float(seconds)
+    return round(max(-(10**12), min(10**12, number)) * 1e6)
 
 
 def _is_number(value: object) -> bool:
-    return isinstance(value, int | float | np.integer | np.floating) and not isinstance(value, bool)
+    is_real = isinstance(value, int | float | np.integer | np.floating)
+    return is_real and not isinstance(value, bool | np.timedelta64)  # both pass for integers
 
 
 def _is_absent(value: object) -> bool:
@@ -279,5 +286,7 @@ def _out_of_range(t: object, micros: int) -> str:
 
 
 def _show(value: object) -> str:
+    if isinstance(value, int) and abs(value) > 10**50:  # Python refuses to print the longest
+        return f"{'-' * (value < 0)}1e{math.log10(abs(value)):.0f}"
     text = str(value) if isinstance(value, date | np.generic) else repr(value)
     return text if len(text) <= 60 else text[:57] + "..."

@@ -76,8 +76,13 @@ def test_durations(given):
 
 
 @pytest.mark.parametrize(
-    "given", ["", "5", "1M", "-1h", "0s", "1h!", "1s" * 99, np.inf, np.nan, None]
+    "given", ["", "5", "1M", "1MS", "-1h", "0s", "1h!", "1s" * 99, np.inf, np.nan, None]
 )
 def test_bad_durations(given):
     with pytest.raises(ValueError, match="duration"):
         duration_micros(given)
+
+
+def test_a_column_of_durations_is_not_a_column_of_times():
+    with pytest.raises(TimeError, match="not a time"):
+        to_micros_many(np.array([5, 6], dtype="timedelta64[ns]"))

@@ -96,7 +96,11 @@ class ScoresByClass(Accumulator):
 
     def contains(self, event: Event) -> bool:
         truth, scores, named = self._read(event)
-        return named <= self.by_class.keys() and all(
+        if not (named <= self.by_class.keys() and self.unnamed.has(0.0, 0, event.weight)):
+            return False
+        if any(times == self.n and label not in named for label, times in self.mentions.items()):
+            return False  # every event counted names a class that this one does not
+        return all(
             held.has(scores.get(label, 0.0) + 0.0, label == truth, event.weight)
             for label, held in self.by_class.items()
         )
@@ -157,13 +161,20 @@ class ScoresByClass(Accumulator):
     def read(self, reader: Reader) -> None:
         self.unnamed.read(reader)
         self.n = self.unnamed.n
+        if self.unnamed.totals.events(1) or self.unnamed.bins().scores.any():
+            raise damaged("a class that no event names has a score")
         for _ in range(reader.length(7)):
             label = reader.label()
+            if label in self.mentions:
+                raise damaged("a class is there twice")
             self.mentions[label] = reader.count()
             held = self.by_class[label] = self.unnamed.spec.new()
             held.read(reader)
             if held.n != self.n or not 0 < self.mentions[label] <= self.n:
                 raise damaged("classes do not add up")
+        check_classes((), self.mentions)
+        if self.spec.labels and not self.mentions.keys() <= set(self.spec.labels):
+            raise damaged("a class is not among its labels")
 
     def nbytes(self) -> int:
         return self.unnamed.nbytes() + sum(held.nbytes() for held in self._held.values())

@@ -1,3 +1,5 @@
+from collections import Counter
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -69,3 +71,24 @@ def test_the_bounds_narrow_as_bins_are_added():
         widths.append([most - least for least, most in panel.bounds().values()])
     assert (np.diff(widths, axis=0) < 0).all()
     assert widths[-1] == [0, 0]
+
+
+@pytest.mark.laws
+@pytest.mark.parametrize("size", [1, 31, 32, 33, 64, 100])
+def test_events_that_wait_for_their_group_are_seen_by_every_verb(size):
+    events = [(at % 3 == 0, at * 7 % 41 / 41) for at in range(size)]
+    auc, merged = se.ROCAUC(), se.ROCAUC()
+    for event in events:
+        auc.update(*event)
+    merged.merge(auc)
+    expected = Counter(events)
+    for metric in (merged, se.from_bytes(auc.to_bytes()), auc):
+        bins = metric._subject.bins()
+        found = Counter()
+        for side, counts in enumerate((bins.negative, bins.positive)):
+            found.update({(side, s): n for s, n in zip(bins.scores, counts, strict=True)})
+        assert found == expected
+        metric.update(False, 2.0)
+        for event in [(False, 2.0), *events]:
+            metric.revert(*event)
+        assert metric.to_bytes() == se.ROCAUC().to_bytes()

@@ -33,3 +33,14 @@ def test_random_operations_through_splits_and_shrinking(distinct, weights):
                 f(labels, scores, sample_weight=w) for f in (roc_auc_score, average_precision_score)
             ]
             assert list(panel.get().values()) == pytest.approx(expected, abs=1e-12)
+
+
+@pytest.mark.parametrize("drift", [0.0, 1.0, -0.01])
+def test_memory_follows_the_scores_held_however_they_drift(drift):
+    size, rng = 8000, np.random.default_rng(0)
+    window = se.Rolling(se.ROCAUC(), size)
+    scores = rng.random(8 * size) + drift * np.arange(8 * size)
+    for lap, batch in enumerate(np.split(scores, 64)):
+        window.update_many(np.zeros(len(batch)), batch, 0.5)
+        # With 34 for its events, a window by time stays within 64 bytes an event.
+        assert lap < 8 or window._holder.current().nbytes() < 30 * size + 8000

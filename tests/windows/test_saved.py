@@ -1,6 +1,8 @@
 """Bytes of format 1 stay readable. The files are never rewritten; a new format adds its own."""
 
+import io
 import math
+import pickle
 from pathlib import Path
 
 import pytest
@@ -53,3 +55,24 @@ def test_format_1_is_read_and_written(name):
         assert (window.now.timestamp(), window.n_late) == (102, 1)
         window.advance(1000)
         assert math.isnan(window.get()["brier"])
+
+
+class FromBytesOnly(pickle.Unpickler):
+    def find_class(self, module, name):
+        assert (module, name) == ("streameval", "from_bytes")
+        return se.from_bytes
+
+
+def one_of_each():
+    windows = {name: fed(name) for name in WINDOWS}
+    bundle = windows["rolling"].metric
+    return windows | {"bundle": bundle, "metric": bundle["brier"]}
+
+
+@pytest.mark.laws
+def test_pickles_name_only_from_bytes_and_old_ones_open():
+    expected = {name: each.to_bytes() for name, each in one_of_each().items()}
+    for pickled in ((FORMAT_1 / "all.pickle").read_bytes(), pickle.dumps(one_of_each())):
+        found = FromBytesOnly(io.BytesIO(pickled)).load()
+        assert {name: each.to_bytes() for name, each in found.items()} == expected
+        assert found["metric"].get() == pytest.approx(2 * 0.5625 / 3)
