@@ -3,7 +3,7 @@
     python -m benchmarks.alerts [--runs 4] [--seed 1000]
     python -m benchmarks.alerts --row "weekly cycle" 200 0.3 --runs 60
 
-It prints the tables of docs/alerts.md in about five minutes, or one row's false alarms. They hold
+It prints the figures of docs/alerts.md in about five minutes, or one row's false alarms. They are
 counts, so any machine gives the same.
 """
 

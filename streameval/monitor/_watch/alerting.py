@@ -90,9 +90,6 @@ class Alerting(Session):
             watch.catch_up()
             return watch.log.changes(after)
 
-    def _expect_export(self) -> None:
-        """Has no effect: labels never show an outage."""
-
     @contextlib.contextmanager
     def _watching(self) -> Iterator[Watch | None]:
         with self._reading():
