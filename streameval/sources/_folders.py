@@ -12,6 +12,7 @@ from streameval.sources._streams import STDIN
 
 Partition = dict[str, str | None]  # the columns that folders like country=DE give their files
 
+_VERSIONED = {"_delta_log", ".hoodie"}
 _UNFINISHED = {".tmp", ".part", ".bak", ".crc", ".swp", ".inprogress"}
 
 
@@ -51,8 +52,17 @@ def _folder(folder: Path, warn: Warn) -> list[tuple[str, Partition]]:
     known = set(log_suffixes())
     for file in sorted(folder.rglob("*")):
         parts = file.relative_to(folder).parts
+        if file.name in _VERSIONED:
+            warn(
+                f"{file.parent} is a Delta or Hudi table, and all its files are read, also those "
+                "of old versions. If rows were ever changed or compacted, export it first."
+            )
         # Spark, Delta and editors keep their own files under such names.
-        if not file.is_file() or any(part.startswith((".", "_", "~")) for part in parts):
+        if any(part.startswith((".", "_", "~")) for part in parts):
+            continue
+        if not file.is_file():
+            if file.is_symlink():
+                warn(f"{file} is a link to no file, and is not followed. Name a folder by itself.")
             continue
         suffixes = [suffix.lower() for suffix in file.suffixes]
         if known.isdisjoint(suffixes) or suffixes[-1] in _UNFINISHED:

@@ -132,8 +132,9 @@ class TextFile:
 
     def sample(self, sources: Sources) -> RawColumns:
         data = self._buffer[self._syntax.start :]
-        data = data if self._stream.ended else data[: self._syntax.cut(data)]
-        return self._untyped(data, sources, After.MORE).raw
+        if self._stream.ended:
+            return self._untyped(data, sources, After.END).raw
+        return self._untyped(data[: self._syntax.cut(data)], sources, After.MORE).raw
 
     def raw(self, sources: Sources) -> Iterator[RawColumns]:
         self._take(self._syntax.start)

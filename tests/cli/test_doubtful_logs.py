@@ -17,6 +17,11 @@ def test_a_last_row_of_the_class_average_is_no_row_of_totals(tmp_path, last, acc
     assert values(log)["accuracy"] == accuracy
 
 
+def test_a_row_of_totals_has_no_say_in_the_choice_of_metrics(tmp_path):
+    text = "country,label,score\nDE,1,0.9\nDE,0,0.6\nFR,1,0.4\n"
+    assert values(saved(tmp_path, text + "Total,2,1.9\n")) == values(saved(tmp_path, text))
+
+
 def test_a_header_from_numpy(tmp_path):
     log = saved(tmp_path, "# label,score\n1.0e+00,9.0e-01\n0.0e+00,2.0e-01\n1.0e+00,1.0e-01\n")
     assert values(log)["roc_auc"] == 0.5

@@ -97,6 +97,26 @@ def test_damage_to_parquet(draw, events, options, command):
     run_on(draw.draw(damaged(data)), command)
 
 
+@given(
+    st.data(),
+    st.lists(st.tuples(events, texts | parquet_options, packings), min_size=2, max_size=3),
+)
+def test_a_folder_with_one_damaged_file(draw, files):
+    with TemporaryDirectory() as folder:
+        for number, (rows, form, packing) in enumerate(files):
+            if isinstance(form, str):
+                data = PACKINGS[packing](TEXTS[form](rows).encode())
+            else:
+                data = parquet(pa.Table.from_pylist(rows), **form)
+            (path := Path(folder, f"{number}.log")).write_bytes(data)
+        everything = [event for rows, *_ in files for event in rows]
+        report = ("report", folder, *DAILY, "--format", "json")
+        assert cells(run(*report)) == expected_rows(everything)
+        path.write_bytes(draw.draw(damaged(data)))
+        result = run(*report)
+        assert result.code == 0 or (result.code == 2 and str(path) in result.err), result.err
+
+
 odd_texts = st.one_of(
     st.text(max_size=12),
     st.text("0123456789.,:-+/eETZ %()'", max_size=24),

@@ -167,6 +167,16 @@ def test_a_folder_of_mixed_files_with_partitions(tmp_path):
     assert all(word in " ".join(read.warnings) for word in ("notes.md", "twice", "is empty"))
 
 
+def test_a_folder_that_may_give_too_few_or_too_many_rows_gets_a_warning(tmp_path):
+    saved(tmp_path, CSV, "table/a.csv")
+    saved(tmp_path, "{}", "table/_delta_log/0.json")
+    (tmp_path / "table" / "more").symlink_to(saved(tmp_path, CSV, "other/b.csv").parent)
+    read = Read(tmp_path / "table")
+    assert read.values == VALUES
+    assert "old versions" in read.warnings[0]
+    assert "more is a link" in read.warnings[1]
+
+
 @pytest.mark.parametrize(
     ("content", "words"),
     [
