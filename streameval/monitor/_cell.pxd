@@ -21,6 +21,7 @@ cdef class Cell:
     cdef State state(self, Index channel)
     cdef Scores summary(self)
     cdef int settle(self, Index roles) except -1
+    cdef inline int limit_raw(self, Index most) except -1
     cdef inline int add_raw(self, Index kind, double score) except -1
     cdef int add_complete(self, Reading reading) except -1
     cdef int add_prediction(self, Reading reading) except -1

@@ -24,7 +24,7 @@ SUMMARY = Spec("scores", max_bins=256)
 LABEL, SCALAR, CLASSES = events.LABEL, events.SCALAR, events.CLASSES
 POSITIVE, OUTCOME = events.POSITIVE, events.OUTCOME
 PREDICTION, FLAGGED = events.PREDICTION, events.FLAGGED
-MOST_RAW = 8_192  # events, which take less memory than a full histogram
+MOST_RAW = events.MOST_RAW
 
 
 class Cell:
@@ -76,6 +76,9 @@ class Cell:
             self.raw.pour(PREDICTION, (self.summary(),))
         return 0
 
+    def limit_raw(self, most: Index) -> int:
+        return self.settle(OUTCOME | PREDICTION) if self.raw.size > most else 0
+
     def add_raw(self, kind: Index, score: float) -> int:
         self.n += kind & OUTCOME != 0
         self.n_positive += kind & POSITIVE != 0
@@ -91,15 +94,14 @@ class Cell:
         kind: Index = OUTCOME + PREDICTION + POSITIVE * reading.positive + FLAGGED * reading.flagged
         self.raw.reserve(1)
         self.add_raw(kind, reading.value_event.pred)
-        return self.settle(OUTCOME | PREDICTION) if self.raw.size > MOST_RAW else 0
+        return self.limit_raw(MOST_RAW)
 
     def add_rows(self, rows: RawRows, start: Index, stop: Index) -> None:
         at: Index
         self.raw.reserve(stop - start)
         for at in range(start, stop):
             self.add_raw(rows.kinds[rows.order[at]], rows.scores[rows.order[at]])
-        if self.raw.size > MOST_RAW:
-            self.settle(OUTCOME | PREDICTION)
+        self.limit_raw(MOST_RAW)
 
     def add_prediction(self, reading: Reading) -> int:
         if reading.weight != 0.0:
@@ -174,7 +176,7 @@ class Cell:
         self.n_predictions += other.n_predictions
         self.flagged += other.flagged
         self.raw.extend(other.raw.records())
-        return self.settle(OUTCOME | PREDICTION) if self.raw.size > MOST_RAW else 0
+        return self.limit_raw(MOST_RAW)
 
     def copy(self) -> Cell:
         twin = Cell(self.specs)
@@ -190,8 +192,7 @@ class Cell:
 
     def dump(self, most_raw: Index = 0) -> bytes:
         """With no raw events, the bytes do not depend on the order in which events came."""
-        if self.raw.size > most_raw:
-            self.settle(OUTCOME | PREDICTION)
+        self.limit_raw(most_raw)
         writer: Writer = Writer()
         writer.count(FORMAT_VERSION)
         writer.count(self.n)
@@ -234,10 +235,8 @@ class Cell:
                 cell.held_states[channel] = State.load(specs[channel], blob)
         if blob := reader.blob():
             cell.held_scores = SUMMARY.load(blob)
-        outcomes: Int64 = 0
-        for state in cell.held_states:
-            outcomes += 0 if state is None else state.n
-        if raw_judge is not None and (outcomes < cell.n or reader.at < len(data)):
+        binned = sum([state.n for state in cell.held_states if state is not None])
+        if raw_judge is not None and (binned < cell.n or reader.at < len(data)):
             cell.raw.extend(reader.blob())
             cell.raw.check(raw_judge)
         reader.finish()

@@ -24,6 +24,7 @@ POSITIVE = 1
 OUTCOME = 2  # it counts with its label
 PREDICTION = 4  # it counts among all predictions
 FLAGGED = 8  # its score reaches the monitor's threshold
+MOST_RAW = 8_192  # such events in a cell; they take less memory than a full histogram
 
 
 class Output(NamedTuple):

@@ -17,7 +17,7 @@ from streameval.monitor._values import shown
 
 
 class Layout:
-    """Stored cells depend on the order of `specs`, so it follows from the settings alone."""
+    """Stored cells depend on `keeps_raw` and the order of `specs`, which the settings fix."""
 
     def __init__(self, settings: Settings) -> None:
         declared = sorted({metric._spec for metric in settings.metrics}, key=str)

@@ -118,14 +118,10 @@ class Formulas:
             if (subject := subjects.get(spec)) is None:
                 subject = self._layout.part(cell, spec)
                 subject = subjects[spec] = _Binned(subject) if spec.kind == "scores" else subject
-            if spec.kind != "binary_counts" or cell.n > _FEW_EVENTS:
+            if spec.kind == "binary_counts" and cell.n <= _FEW_EVENTS:
+                found += _remembered(known, metric, subject)
+            else:
                 found += metric._estimates(subject)
-                continue
-            if (counts := subject.dump()) not in known:
-                if len(known) >= _MOST_KNOWN:
-                    known.clear()
-                known[counts] = metric._estimates(subject)
-            found += known[counts]
         for name in self.distances:
             value = math.nan if self._distance is None else self._distance(name, series, cell)
             found.append((name, None, value, math.nan, math.nan, 0.0))
@@ -156,6 +152,15 @@ class Formulas:
             f"{', '.join(known.name for known in settings.metrics)}. For a metric of labels, "
             "give a threshold as in 'recall@0.5'; otherwise make a monitor that has it."
         )
+
+
+def _remembered(known: dict[bytes, Any], metric: Metric, counts: Any) -> Any:
+    estimates = known.get(key := counts.dump())
+    if estimates is None:
+        if len(known) >= _MOST_KNOWN:
+            known.clear()
+        estimates = known[key] = metric._estimates(counts)
+    return estimates
 
 
 def _at(name: str, metric: Metric, used: float) -> str:

@@ -18,6 +18,7 @@ from typing import NamedTuple
 from streameval._time import MISSING
 from streameval.monitor._cell import Cell
 from streameval.monitor._clock import NEVER
+from streameval.monitor._events import MOST_RAW
 from streameval.monitor._layout import Layout
 from streameval.monitor._store import Store
 
@@ -190,7 +191,7 @@ class Shelf:
 
     def _write(self, start: int, level: int, cells: Iterable[tuple[Key, Cell]]) -> None:
         seal = self._store.seal
-        most_raw = _MOST_RAW_KEPT if self._store.durable else NEVER
+        most_raw = _MOST_RAW_KEPT if self._store.durable else MOST_RAW
         self._store.run_many(
             "INSERT INTO parts VALUES (NULL, ?, ?, ?, ?, ?)",
             (

@@ -15,6 +15,7 @@ from streameval.monitor._catalog import Catalog
 from streameval.monitor._cell import Cell
 from streameval.monitor._events import (
     FLAGGED,
+    MOST_RAW,
     OUTCOME,
     POSITIVE,
     PREDICTION,
@@ -35,7 +36,6 @@ from streameval.monitor._shelf import Shelf
 _CELLS_AT_ONCE = 1_024  # between checks of the memory cap
 _BYTES_AN_EVENT = 80  # for each score that it adds to a cell
 _BYTES_A_RAW_EVENT = 32  # with its share of the histogram that it may end up in
-_FEW_ROWS = 8_192  # for each cell: more go straight into its accumulators
 
 
 class _Groups(NamedTuple):
@@ -82,7 +82,7 @@ class Tally:
                 _observe(self.observer, part.inputs, chosen[as_outcome], positions)
             raw = self._raw_columns(part, chosen, as_prediction, as_outcome)
             for groups in self._group(part.inputs.model, _at(positions, rows), slices):
-                if raw is not None and len(rows) <= _FEW_ROWS * len(groups.places):
+                if raw is not None and len(rows) <= MOST_RAW * len(groups.places):
                     self._fill_raw(groups, joined, RawRows(*raw, groups.order))
                     continue
                 order = chosen[groups.order]

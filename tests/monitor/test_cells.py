@@ -11,7 +11,7 @@ from sklearn import metrics as sk
 from streameval.monitor import Monitor
 from streameval.monitor._layout import Layout
 from streameval.monitor._settings import Settings
-from tests.monitor.logs import T0, make_log
+from tests.monitor.logs import SETTINGS, T0, labels, make_log, predictions
 
 FIXTURES = Path(__file__).parent / "cells"
 ORACLES = {
@@ -42,17 +42,17 @@ def check_values(monitor, positive, scores):
 def test_every_way_in_gives_scikit_learns_values(size, classes, pos_label, max_bins, tmp_path):
     log = make_log(size)
     positive, scores = log["label"].to_numpy(), log["score"].to_numpy().round(2)
-    labels = [classes[side] for side in positive]
+    truths = [classes[side] for side in positive]
     settings = {"threshold": 0.5, "pos_label": pos_label, "max_bins": max_bins}
     with Monitor(list(ORACLES), **settings, store=tmp_path / "kept.db") as stored:
         singly, whole = stored.copy_empty(), stored.copy_empty()
-        for at, (label, score) in enumerate(zip(labels, scores.tolist(), strict=True)):
+        for at, (label, score) in enumerate(zip(truths, scores.tolist(), strict=True)):
             singly.update(label, score)
             if at == size // 2:
                 singly.rows()
-        whole.update_many({"label": labels, "score": scores})
+        whole.update_many({"label": truths, "score": scores})
         for start in range(18):  # enough commits for their parts to be merged
-            stored.update_many({"label": labels[start::18], "score": scores[start::18]})
+            stored.update_many({"label": truths[start::18], "score": scores[start::18]})
             stored.flush()
         distinct, counts = np.unique(scores, return_counts=True)
         for monitor in (singly, whole, stored):
@@ -124,3 +124,25 @@ def test_the_bins_of_a_few_events_are_sorted_with_their_ties_together():
         assert bins.scores.tolist() == distinct.tolist()
         assert bins.positive.tolist() == [(scores[positive] == s).sum() for s in distinct]
         assert bins.negative.tolist() == [(scores[~positive] == s).sum() for s in distinct]
+
+
+@pytest.mark.parametrize("missing_label", ["unknown", "negative"])
+def test_joined_corrected_and_weighted_events_end_alike_with_no_raw_ones(missing_label):
+    log = make_log(1_200, hours=4).assign(other=lambda log: log["score"].round(1))
+    weighted, direct, late = log[::12].assign(weight=2.5), log[1::3], log[2::3]
+    flipped = labels(late[::5], delay=90).assign(label=lambda known: 1 - known["label"])
+    dumps = []
+    for keeps_raw in (True, False):
+        settings = {"label_wait": "1d", "missing_label": missing_label, "max_bins": 64}
+        monitor = Monitor(
+            [*ORACLES, "calibration_error"], **SETTINGS, **settings, models=["score", "other"]
+        )
+        assert monitor._engine.layout.keeps_raw
+        monitor._engine.layout.keeps_raw = keeps_raw
+        for table in (direct, predictions(late), weighted, labels(late[:300]), flipped):
+            monitor.update_many(table)
+            monitor._engine.shelf.spill()
+        monitor.finish()
+        dumps.append([cell.dump() for cell in monitor._history.read().values()])
+        assert monitor.counts()["corrected"] == 60
+    assert dumps[0] == dumps[1]
