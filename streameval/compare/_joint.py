@@ -8,7 +8,7 @@ from streameval.accumulators._batch import Prepared
 from streameval.accumulators._errors import damaged
 from streameval.accumulators._spec import Spec
 from streameval.accumulators._wire import Reader, Writer
-from streameval.compare._pairing import read_array, write_array
+from streameval.compare._pairing import read_array, read_weights, write_array
 from streameval.compare._samples import Floats
 
 MAX_BINS = 512
@@ -56,12 +56,18 @@ class JointHistogram:
         return self._edges[axis].searchsorted(scores, "right") - 1
 
     def covers(self, axis: int, scores: Any) -> bool:
-        """Whether an axis has the events of a finer histogram, in bins that all hold some."""
-        bins = np.arange(len(self._edges[axis]))
-        return (
-            self._axes[axis].n == scores.n
-            and np.array_equal(np.unique(self.bin_of(axis, scores.bins().thresholds)), bins)
-            and np.array_equal(np.unique(self._indexes()[1 + axis]), bins)
+        """Whether an axis, and the cells along it, have the events of a finer histogram."""
+        coarse = self._spec.new()
+        coarse.absorb(scores)
+        if coarse.dump() != self._axes[axis].dump():
+            return False
+        bins, indexes = coarse.bins(), self._indexes()
+        margin = np.bincount(
+            indexes[0] * len(bins) + indexes[1 + axis], self._weight, 2 * len(bins)
+        )
+        return bool(
+            np.allclose(margin, np.append(bins.negative, bins.positive), rtol=1e-6, atol=0)
+            and np.array_equal(self.bin_of(axis, bins.thresholds), np.arange(len(bins)))
         )
 
     def write(self, writer: Writer) -> None:
@@ -76,10 +82,9 @@ class JointHistogram:
         self._axes = [self._spec.load(reader.blob()) for _ in self._axes]
         self._edges = [axis.bins().thresholds for axis in self._axes]
         self._cells = read_array(reader, "<i8")
-        self._weight, self._square = read_array(reader, "<f8"), read_array(reader, "<f8")
+        self._weight, self._square = read_weights(reader)
         size = 2 * len(self._edges[0]) * len(self._edges[1])
-        lengths = {len(self._cells), len(self._weight), len(self._square)}
-        if len(lengths) > 1 or (self._cells >= size).any() or not self._weight.all():
+        if len(self._cells) != len(self._weight) or (np.diff(self._cells, append=size) <= 0).any():
             raise damaged("its table of scores is inconsistent")
 
     def _indexes(self) -> tuple[Any, ...]:

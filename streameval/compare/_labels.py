@@ -11,7 +11,7 @@ from scipy import special
 from streameval.accumulators._batch import Prepared
 from streameval.accumulators._errors import damaged
 from streameval.accumulators._wire import Reader, Writer
-from streameval.compare._pairing import ONE_EVENT, effective_degrees, read_array, write_array
+from streameval.compare._pairing import ONE_EVENT, effective_degrees, read_weights, write_array
 from streameval.compare._result import Result, from_standard_error, identical, untestable
 from streameval.compare._samples import Floats
 from streameval.metrics._label_base import LabelMetric
@@ -63,8 +63,7 @@ class PairedLabels:
                 writer.label(label)
 
     def read(self, reader: Reader) -> None:
-        weights, squares = read_array(reader, "<f8").tolist(), read_array(reader, "<f8").tolist()
-        for weight, square in zip(weights, squares, strict=False):
+        for weight, square in np.transpose(read_weights(reader)).tolist():
             self._count((reader.label(), reader.label(), reader.label()), weight, square)
         labels = {label for key in self._cells for label in key}
         is_two_sided = self._metric._spec.kind == "binary_counts"

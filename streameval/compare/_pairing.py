@@ -6,7 +6,8 @@ from typing import Any, Protocol, Self
 import numpy as np
 
 from streameval.accumulators._batch import Prepared
-from streameval.accumulators._errors import damaged
+from streameval.accumulators._errors import MOST_EVENTS, damaged
+from streameval.accumulators._event import MAX_WEIGHT
 from streameval.accumulators._wire import Reader, Writer
 from streameval.compare._result import Result
 from streameval.compare._samples import Floats
@@ -59,3 +60,12 @@ def read_array(reader: Reader, dtype: str) -> Any:
     if not (np.isfinite(values) & (values >= 0)).all():
         raise damaged("a weight or an index is out of range")
     return values.astype(np.float64 if values.dtype.kind == "f" else np.int64)
+
+
+def read_weights(reader: Reader) -> tuple[Floats, Floats]:
+    """Each cell's weight, and its sum of squared weights."""
+    weight, square = read_array(reader, "<f8"), read_array(reader, "<f8")
+    in_range = ((weight > 0) & (weight <= MOST_EVENTS * MAX_WEIGHT)).all()
+    if len(weight) != len(square) or not in_range or (square > 4 * weight**2 + 1e-300).any():
+        raise damaged("its weights are impossible")
+    return weight, square

@@ -62,7 +62,7 @@ class PairedScores:
             variance, degrees = self._delta_method(bins, _ap_slopes, events)
         else:
             fewest = events.min()
-            variance = self._bootstrap(bins) * fewest / (fewest - 1)
+            variance = self._bootstrap(bins, a.n) * fewest / (fewest - 1)
             degrees = min(_DRAWS, fewest) - 1
         if variance < 1e-28:  # rounding, not spread
             variance = 0.0
@@ -111,10 +111,11 @@ class PairedScores:
         parts = square * (means[0] - means[1]) ** 2 * unbiased[side]
         return float(parts.sum()) + within, effective_degrees(parts, weight, square)
 
-    def _bootstrap(self, both: list[Bins]) -> float:
+    def _bootstrap(self, both: list[Bins], n: int) -> float:
         """A seeded Poisson bootstrap of the cells, shared out among each model's finer bins."""
         side, *cell_bins, weight, square = self._joint.cells()
-        typical = np.maximum(square / weight, 1e-300)
+        # Tiny weights have squares of 0, but no cell has more than all the events.
+        typical = np.maximum(np.maximum(square / weight, weight / n), 5e-324)
         models = []
         for axis, bins in enumerate(both):
             coarse = self._joint.bin_of(axis, bins.thresholds)
