@@ -5,3 +5,4 @@ from streameval.accumulators._ranks cimport Ranks
 cdef double precision_in(
     double hits, double flagged, double positive, double negative, double step, Index mixed
 ) noexcept
+cdef double total(object column, object weighted) except? -1

@@ -35,13 +35,25 @@ def average_precision(scores: Any) -> Any:
     return measure_average_precision(scores.bins())[0]
 
 
+def total(column: Any, weighted: Any) -> float:
+    """Whole counts add up exactly in any order, and a few of them sooner here than in numpy."""
+    if weighted or len(column) > 256:
+        return float(column.sum())
+    counts: DoubleColumn = plain(column)
+    found: float = 0.0
+    at: Index
+    for at in range(len(counts)):
+        found += counts[at]
+    return found
+
+
 def measure_roc_auc(bins: Any) -> Any:
     """The value, its least and most, and DeLong's variance.
 
     The pairs within a mixed bin count half, and could count anything from none to all.
     """
-    negatives: float = float(bins.negative.sum())
-    positives: float = float(bins.positive.sum())
+    negatives: float = total(bins.negative, bins.weighted)
+    positives: float = total(bins.positive, bins.weighted)
     if not (negatives and positives):
         return _NAN, _NAN, _NAN, _NAN
     negative_share: float = bins.typical[0] / negatives
@@ -104,7 +116,7 @@ def measure_average_precision(bins: Any) -> Any:
     scores: DoubleColumn = plain(bins.scores)
     negative_step: float = bins.typical[0]
     step: float = bins.typical[1]
-    positives: float = float(bins.positive.sum())
+    positives: float = total(bins.positive, bins.weighted)
     if not positives:
         return _NAN, _NAN, _NAN, _NAN
     hits: float = 0.0
