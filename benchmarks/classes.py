@@ -3,7 +3,8 @@
 Each kind of work runs at 1,000 and at 10,000 classes, on a job ten times as large: 20 events a
 class for labels, and 100 events for class scores, whose rows are ten times as wide. Times are CPU
 time. `growth` is the larger job's cost over the smaller's, where 10 is linear; for `update` it is
-the cost of one event, where 1 is flat for labels and 10 is linear for rows of scores.
+the cost of one event, where 1 is flat for labels and short dicts, and 10 is linear for full rows.
+All of it takes a few minutes.
 """
 
 import argparse
