@@ -6,7 +6,7 @@ _missing = [name for name in ("fastapi", "prometheus_client", "uvicorn") if not 
 if _missing:
     raise ModuleNotFoundError(
         f"the service needs {_missing[0]}. In streameval's source folder, run: "
-        'pip install ".[server]"',
+        'pip install -e ".[server]"',
         name=_missing[0],
     )
 

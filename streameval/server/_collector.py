@@ -114,14 +114,18 @@ class Collector(BaseCollector):
         }
         for status, (start, end) in newest.items():
             labels = own | {"status": status}
-            span = {"since": history.grid.show(start), "until": history.grid.show(end)}
+            since, until = history.grid.show(start), history.grid.show(end)
             if monitor._settings.every:
                 families.add("bucket_end_timestamp_seconds", labels, end / SECOND)
-            rows, omitted = monitor.rows(by="", **span), 0
+            rows, omitted = monitor.rows(by="", since=since, until=until), 0
             for column, sizes in _slice_sizes(monitor, start, end).items():
                 largest = [name for name, _ in sizes.most_common(self._most_slices)]
                 omitted += len(sizes) - len(largest)
-                rows += monitor.rows(by=column, slice=largest, **span) if largest else []
+                rows += (
+                    monitor.rows(by=column, slice=largest, since=since, until=until)
+                    if largest
+                    else []
+                )
             families.add("omitted_slices", labels, omitted)
             families.add("omitted_rows", labels, max(0, len(rows) - self._most_rows))
             for row in rows[: self._most_rows]:

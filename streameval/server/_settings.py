@@ -282,7 +282,7 @@ def _typed(table: Mapping[str, Any], key: str, kind: type, default: Any = None) 
 
 
 def _path(table: Mapping[str, Any], key: str, folder: Path, default: str = "") -> Path:
-    given = _typed(table, key, str, default)
+    given: str = _typed(table, key, str, default)
     path = folder / os.path.expanduser(given)
     if "\0" in given or path.is_dir():
         raise ValueError(f"{key} must be the name of a file, not {given!r}.")

@@ -5,7 +5,7 @@ import re
 from collections.abc import AsyncIterator, Callable, Collection
 from functools import partial
 from time import monotonic
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from streameval._time import MISSING
 from streameval.monitor._query import Question
@@ -99,10 +99,11 @@ class Stream:
 
     def _rows(self, final_until: int) -> bytes:
         history, messages = self._monitor._history, b""
+        show = history.grid.show
         buckets = history.buckets(self._cursor.final_until, final_until)
         due = [(start, end) for start, end in buckets if end <= final_until]
         for start, end in due[:_BUCKETS_AT_ONCE]:
-            span = {"since": history.grid.show(start), "until": history.grid.show(end)}
+            span: dict[str, Any] = {"since": show(start), "until": show(end)}
             self._cursor = self._cursor._replace(final_until=end)
             if rows := self._monitor.rows(**(self._filters | span)):
                 messages += self._message("rows", rows)

@@ -70,10 +70,10 @@ class Objects:
             records, unreadable, scores = [None], {0: reason}, None
             columns = _columns(monitor, [], renamed, only)
         self._fields: dict[str | None, str] = {column.name: column.wanted for column in columns}
-        if only is None and len(monitor._settings.models or ()) <= 1:
-            self._gather_outputs(
-                records, (*(monitor._settings.models or ()), "score", "prediction")
-            )
+        models = monitor._settings.models or ()
+        outputs = (*models, "score", "prediction")
+        if only is None and len(models) <= 1 and renamed.keys().isdisjoint(outputs):
+            self._gather_outputs(records, outputs)
         conventions = Conventions(timezone=monitor._settings.timezone)
         converted = convert_records(records, columns, conventions)
         self.table = converted.table

@@ -67,4 +67,4 @@ def test_positions_of_format_1_are_still_read(tmp_path):
 def test_a_missing_extra_gives_the_command():
     code = "import sys; sys.modules['pyspark'] = None; import streameval.integrations.spark"
     failed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert 'pip install ".[spark]"' in failed.stderr
+    assert 'pip install -e ".[spark]"' in failed.stderr

@@ -156,4 +156,4 @@ def test_a_missing_extra_gives_the_command_that_installs_it(config, command):
     )
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert result.returncode == 2
-    assert 'pip install ".[server]"' in result.stderr
+    assert 'pip install -e ".[server]"' in result.stderr

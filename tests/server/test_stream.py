@@ -36,7 +36,8 @@ def listening(served, last_id=None, **query):
 
 def test_updates_follow_the_events(served):
     with listening(served, only="update") as messages:
-        assert next(messages)[2]["counts"]["complete"] == 0
+        first = next(messages)[2]
+        assert (list(first), first["counts"]["complete"]) == (["clock", "counts"], 0)
         served.post("fraud", events(7))
         assert next(messages)[2]["counts"]["complete"] == 7
 

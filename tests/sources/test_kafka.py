@@ -209,6 +209,13 @@ def test_renamed_fields_kafkas_time_and_labels_that_echo_the_score(kafka):
     assert (row["n"], row["n_unlabelled"]) == (1, 0)
 
 
+def test_a_field_called_score_is_not_read_once_another_is_named(kafka):
+    topic, monitor = kafka.topic(), Monitor("brier")
+    kafka.send(topic, [{"label": 1, "p": 0.5, "score": 0}, {"label": 1, "score": 0}], partition=0)
+    assert read(kafka, monitor, topic, 2, columns={"score": "p"}).refused == 1
+    assert monitor.rows()[0]["value"] == 0.25
+
+
 def test_class_scores(kafka):
     topic, monitor = kafka.topic(), Monitor(["accuracy", "log_loss"])
     kafka.send(topic, [{"label": "a", "p_a": p, "p_b": 1 - p} for p in (0.8, 0.9, 0.7, 0.1)])

@@ -79,7 +79,7 @@ def test_a_store_keeps_to_its_shard():
 def test_a_missing_extra_gives_the_command():
     code = "import sys; sys.modules['confluent_kafka'] = None; import streameval.sources.kafka"
     failed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert 'pip install ".[kafka]"' in failed.stderr
+    assert 'pip install -e ".[kafka]"' in failed.stderr
 
 
 def partition(time, heard, lag=0, assigned=True):

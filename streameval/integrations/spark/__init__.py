@@ -6,7 +6,7 @@ try:
 except ImportError as error:
     raise ModuleNotFoundError(
         "Spark needs pyspark and pandas. In streameval's source folder, run: "
-        'pip install ".[spark]"',
+        'pip install -e ".[spark]"',
         name=error.name,
     ) from error
 

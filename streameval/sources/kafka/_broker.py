@@ -21,7 +21,7 @@ try:
 except ImportError as error:
     raise ModuleNotFoundError(
         "reading Kafka needs confluent-kafka. In streameval's source folder, run: "
-        'pip install ".[kafka]"',
+        'pip install -e ".[kafka]"',
         name=error.name,
     ) from error
 
