@@ -39,7 +39,6 @@ COUNTS = (
     "late",
     "refused",
 )
-_JOINED_AT_ONCE = 100_000  # the join needs about a kilobyte for each
 
 
 class Engine:
@@ -183,8 +182,9 @@ class Engine:
         if events.ids is not None:
             joining = (predicted != labelled) & ~late & np.not_equal(events.ids, np.array(None))
             rows, wall_clock = np.flatnonzero(joining), now_micros()
-            for at in range(0, len(rows), _JOINED_AT_ONCE):
-                some = rows[at : at + _JOINED_AT_ONCE]
+            step = self.join.rows_at_once(events)
+            for at in range(0, len(rows), step):
+                some = rows[at : at + step]
                 self.join.add(events.at(some), hash_ids(events.ids[some].tolist()), wall_clock)
         direct = predicted & ~late & ~joining
         return direct, direct & (events.label_time >= self.clock.deadlines(positions, ends))

@@ -113,6 +113,7 @@ class Intake:
             else:
                 readings = self._read_models(None, y_pred, prediction, w, models, False)
             self._queue.add_prediction(key, micros, names, readings)
+            self._budget -= len(self._classes) // 64  # each class may become a column of the queue
             self._after(micros)
         finally:
             self._lock.leave()

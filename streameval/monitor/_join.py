@@ -33,6 +33,8 @@ from streameval.monitor._spare_labels import SPARE, SpareLabels, Spares
 from streameval.monitor._store import Store
 from streameval.monitor._tally import Tally
 
+_FIELDS_AT_ONCE = 1_000_000  # a step needs about 100 bytes for each
+
 
 class _Labels(NamedTuple):
     entry: Integers
@@ -90,6 +92,10 @@ class Join:
         after[:, KEEP] = np.maximum(before[:, KEEP], after[:, END] + self._grace)
         self._tally_changes(before, after)
         self._ledger.put(after, self._clock.horizon)
+
+    def rows_at_once(self, events: Events) -> int:
+        """How many of these events `add` can take within its memory."""
+        return max(1, _FIELDS_AT_ONCE // max(self._width, self._first_output + len(events.outputs)))
 
     def expire(self, previous_horizon: int) -> None:
         for entries in self._ledger.expire(previous_horizon, self._clock.horizon):

@@ -12,7 +12,7 @@ from sklearn import metrics as sk
 import streameval as se
 from streameval.monitor import Monitor
 from streameval.monitor import _backlog as backlog
-from streameval.monitor import _engine as engine
+from streameval.monitor import _join as join
 from streameval.monitor import _query as query
 from streameval.monitor import _shelf as shelf
 from streameval.monitor._rows import ROW_COLUMNS
@@ -391,7 +391,7 @@ def test_a_row_with_half_of_what_the_metrics_need_names_the_metric():
 
 
 def test_a_large_table_goes_through_the_join_in_pieces(monkeypatch):
-    monkeypatch.setattr(engine, "_JOINED_AT_ONCE", 70)
+    monkeypatch.setattr(join, "_FIELDS_AT_ONCE", 700)
     log = make_log(600, hours=2)
     monitor = Monitor(METRICS, **SETTINGS, label_wait="1d")
     monitor.update_many(pd.concat([predictions(log), labels(log)]).sample(frac=1, random_state=0))
