@@ -75,7 +75,8 @@ class Binary(Accumulator):
         """A column of labels as one byte a row."""
         if self.pos_label is None and isinstance(column, np.ndarray):
             if column.dtype.kind == "b":
-                return np.ascontiguousarray(column).view(np.uint8)
+                # A true byte need not be 1, and sides are used as indexes.
+                return (column.view(np.uint8) != 0).view(np.uint8)
             positive = column == 1
             if np.count_nonzero(column) != np.count_nonzero(positive):
                 batch.require(positive | (column == 0) | (column == -1), self)

@@ -48,6 +48,12 @@ def squares_fit(weights: Any, squares: Any) -> Any:
     return 0 <= squares * UNIT <= 4 * weights * weights
 
 
+def within_limits(weights: float, squares: float, events: float) -> Any:
+    """The limits grow with the events, so that a merge of possible cells is a possible cell."""
+    most: float = 2.0 * MAX_WEIGHT
+    return 0 <= weights <= most * events and squares <= most * most * events
+
+
 class LongSum:
     """A fixed-point number wide enough for any sum of doubles, in 32-bit limbs with lazy carry."""
 
@@ -191,6 +197,9 @@ class ExactSums:
         return (
             events > 1.0
             and self.compare(at, weight) > 0
+            and within_limits(
+                self.value(at) - weight, self.value(at + 1) - weight * weight, events - 1.0
+            )
             and squares_fit(
                 self.exact(at) - to_exact(weight), self.exact(at + 1) - to_exact(weight * weight)
             )
@@ -201,9 +210,7 @@ class ExactSums:
         weight, events = self.value(at), self.value(at + 2)
         if not (0 <= events < 9e15 and events == int(events) and (weight > 0) == (events > 0)):
             raise damaged("weights do not match their events")
-        # The limits grow with the events, so that a merge of possible cells is a possible cell.
-        most: float = 2.0 * MAX_WEIGHT
-        in_range = 0 <= weight <= most * events and self.value(at + 1) <= most * most * events
+        in_range = within_limits(weight, self.value(at + 1), events)
         if not (in_range and squares_fit(self.exact(at), self.exact(at + 1))):
             raise damaged("weights are out of range")
         return int(events)
