@@ -51,31 +51,39 @@ class ParquetFile(TableFile):
 
     def _widest(self, group: int, leaf: int) -> int:
         """The bytes that a value may take once decoded: one long text can fill a million rows."""
-        chunk = self._file.metadata.row_group(group).column(leaf)
-        size, count = chunk.total_uncompressed_size, max(1, chunk.num_values)
-        widest: int = max(self._leaves[leaf].length, size // count)
-        if chunk.physical_type == "BYTE_ARRAY" and size * count > _MOST_BYTES:
+        column, whole = self._leaves[leaf], self._file.metadata.row_group(group)
+        widest: int = max(0, column.length)
+        may_inflate = whole.total_byte_size * whole.num_rows > _MOST_BYTES
+        if may_inflate and column.physical_type == "BYTE_ARRAY":
+            # Reading raises on damaged metadata, where `whole.column` would abort the process.
+            if _first_row(self._file, group, column.path) is None:
+                return 0
+            chunk = whole.column(leaf)
+            widest = chunk.total_uncompressed_size // max(1, chunk.num_values)
             if "DELTA_BYTE_ARRAY" in chunk.encodings:
-                return max(widest, min(size, MAX_LINE // 8))
-            if chunk.has_dictionary_page:
-                widest = max(widest, self._widest_in_dictionary(group, leaf))
+                widest = max(widest, min(chunk.total_uncompressed_size, MAX_LINE // 8))
+            elif chunk.has_dictionary_page:
+                widest = max(widest, self._widest_in_dictionary(group, column.path))
         if widest > MAX_LINE:
             raise LogError(
-                f"{self.name}: column {self._leaves[leaf].path!r} has a value longer than "
+                f"{self.name}: column {column.path!r} has a value longer than "
                 f"{MAX_LINE >> 20} MiB. Shorten it."
             )
         return widest
 
-    def _widest_in_dictionary(self, group: int, leaf: int) -> int:
-        path = self._leaves[leaf].path
+    def _widest_in_dictionary(self, group: int, path: str) -> int:
         with self._opened(metadata=self._file.metadata, read_dictionary=[path]) as file:
-            first = next(file.iter_batches(1, [group], [path], use_threads=False), None)
-        column = None if first is None else first.column(0)
+            column = _first_row(file, group, path)
         while isinstance(column, pa.StructArray):
             column = column.field(0)
         if not isinstance(column, pa.DictionaryArray):
             return 0
         return pc.max(pc.binary_length(column.dictionary)).as_py() or 0
+
+
+def _first_row(file: Any, group: int, path: str) -> pa.Array | None:
+    batch = next(file.iter_batches(1, [group], [path], use_threads=False), None)
+    return None if batch is None else batch.column(0)
 
 
 def _in_utc(fields: Any, instants: set[str], prefix: str = "") -> pa.Schema:

@@ -97,10 +97,19 @@ def test_damage_to_parquet(draw, events, options, command):
     run_on(draw.draw(damaged(data)), command)
 
 
-@given(
-    st.data(),
-    st.lists(st.tuples(events, texts | parquet_options, packings), min_size=2, max_size=3),
-)
+@pytest.mark.parametrize("rows", [3, 50_000])
+def test_parquet_metadata_that_would_make_arrow_abort(rows):
+    data = parquet(pa.table({"label": ["1"] * rows, "score": range(rows)}))
+    # The label column turns from optional to required, which its statistics contradict.
+    optional, required = b"\x25\x02\x18\x05label", b"\x25\x00\x18\x05label"
+    assert optional in data
+    run_on(data.replace(optional, required), ("report",))
+
+
+files = st.tuples(events, texts | parquet_options, packings)
+
+
+@given(st.data(), st.lists(files, min_size=2, max_size=3))
 def test_a_folder_with_one_damaged_file(draw, files):
     with TemporaryDirectory() as folder:
         for number, (rows, form, packing) in enumerate(files):
