@@ -73,7 +73,8 @@ def main():
         for done in range(1, steps + 1):
             with monitor.feed():
                 monitor.update_many(batch_at(done - 1, size, coming))
-                monitor.update_many(pa.concat_tables(coming.pop(done - 1)))
+                if labels := coming.pop(done - 1, None):
+                    monitor.update_many(pa.concat_tables(labels))
             monitor.flush()
             day, hour = divmod(done * STEP, 24)
             if hour == 0:
