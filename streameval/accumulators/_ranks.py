@@ -126,6 +126,12 @@ class Ranks(Scores):
         self.put(pred + 0.0, truth > 0.5, 1.0, 1)
         return True
 
+    def remove_usual(self, truth: float, pred: float) -> bool:
+        if not (self.pos_label is None and is_bit(truth)):
+            return False
+        self.put(pred + 0.0, truth > 0.5, 1.0, -1)
+        return True
+
     def follow_precisions(self, score: float, side: Index, sign: Index) -> int:
         kept: Precisions = self.precisions
         kept.unread += 1

@@ -201,7 +201,8 @@ class SortedScores:
     def insert(self, score: float, weight: float) -> int:
         block: Index = self.block_of(score)
         if self.sizes[block] == BLOCK:
-            if self.blocks == self.room and 3 * self.size < 2 * self.room * BLOCK:
+            # A few idle blocks cost less than the repacking that a small set would keep needing.
+            if self.blocks == self.room and 3 * self.size < 2 * (self.room - 8) * BLOCK:
                 self.repack()
             else:
                 self.split(block)
@@ -282,7 +283,7 @@ class SortedScores:
             for at in range(target, last):
                 self.weights[at] = self.weights[at + 1]
         self.resize(self.found, -1)
-        if 2 * self.size < (self.room - 4) * BLOCK:
+        if 2 * self.size < (self.room - 16) * BLOCK:
             self.repack()
         return 0
 

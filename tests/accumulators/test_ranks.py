@@ -43,4 +43,4 @@ def test_memory_follows_the_scores_held_however_they_drift(drift):
     for lap, batch in enumerate(np.split(scores, 64)):
         window.update_many(np.zeros(len(batch)), batch, 0.5)
         # With 34 for its events, a window by time stays within 64 bytes an event.
-        assert lap < 8 or window._holder.current().nbytes() < 30 * size + 8000
+        assert lap < 8 or window._holder.current().nbytes() < 30 * size + 16_000
