@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from streameval.sources._cells import Problems, Read, rows_where
 from streameval.sources._columns import Column, Conventions
-from streameval.sources._errors import LogError, Refusal, Warn, ignore, quoted
+from streameval.sources._errors import Refusal, Warn, ignore, quoted
 from streameval.sources._numbers import NumberReader
 from streameval.sources._times import TimeReader
 from streameval.sources._words import BinaryReader, ClassReader, SliceReader, read_ids
@@ -96,7 +96,7 @@ class Converter:
     ) -> Iterator[tuple[Column, pa.Array, pa.Array, Problems]]:
         """Each column as it stands, as typed, and with what is wrong in it."""
         raw = {**raw, **{name: pa.repeat(v, size) for name, v in (constants or {}).items()}}
-        arrays = [_plain(raw.get(column.name), column, size) for column in self._columns]
+        arrays = [_plain(raw.get(column.name), size) for column in self._columns]
         for column, array in zip(self._columns, arrays, strict=True):
             if column.kind in NUMERIC:
                 self._numbers.learn(array)
@@ -117,14 +117,10 @@ def _no_value(value: object) -> str:
     return f"{what}, and every row needs one. Fill it in."
 
 
-def _plain(array: pa.Array | None, column: Column, size: int) -> pa.Array:
+def _plain(array: pa.Array | None, size: int) -> pa.Array:
     """One contiguous array, of a type that the readers know."""
     if array is None or array.null_count == size:
         return pa.nulls(size, pa.string())
     if isinstance(array, pa.ChunkedArray):
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
-    kind = array.type
-    is_moment = pa.types.is_timestamp(kind) or pa.types.is_date(kind)
-    if pa.types.is_temporal(kind) and not (is_moment and column.kind in ("time", "slice")):
-        raise LogError(f"column {column.wanted!r} holds {kind}, which is no {column.kind}.")
-    return array.cast(pa.float64()) if kind == pa.float16() else array
+    return array.cast(pa.float64()) if array.type == pa.float16() else array

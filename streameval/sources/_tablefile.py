@@ -12,7 +12,7 @@ import numpy.typing as npt
 import pyarrow as pa
 
 from streameval.sources._batch import Batch, Position
-from streameval.sources._columns import Sources
+from streameval.sources._columns import Kind, Sources
 from streameval.sources._convert import Converter, RawColumns
 from streameval.sources._errors import BadRow, LogError, Refusal, damaged
 from streameval.sources._positions import HEAD_SIZE, changed, head_of
@@ -72,8 +72,12 @@ class TableFile(ABC):
         for raw, span in self._parts(sources, max(1, batch_bytes // _ROW_BYTES), done):
             try:
                 converted = converter.convert(raw, len(span), constants=constants)
-            except (LogError, pa.ArrowException) as error:
-                raise LogError(f"{self.name}: {error} Save it with another type.") from None
+            except (OverflowError, pa.ArrowException) as error:
+                kinds = ", ".join(f"{n!r} ({raw[c.name].type})" for c, n in sources.items())
+                raise LogError(
+                    f"{self.name}, from row {span.start + 1}: one of the columns {kinds} cannot "
+                    f"be read ({error}). Save it as text."
+                ) from None
             rows = converted.rows if converted.refusals else None
             position = {"head": head_of(self.start), "offset": span.stop, "crc": crc}
             place = partial(self._place, span.start, rows)
@@ -98,12 +102,8 @@ class TableFile(ABC):
     ) -> Iterator[tuple[RawColumns, range]]:
         """The columns after the first `done` rows, each part with the numbers of its rows."""
         names = list(dict.fromkeys(sources.values()))
-        for name in names:
-            if pa.types.is_nested(kind := _stored(self._schema.field(name).type)):
-                raise LogError(
-                    f"{self.name}: column {name!r} holds {kind}, where one value a row belongs. "
-                    "Flatten it."
-                )
+        for column, name in sources.items():
+            self._check_type(name, column.kind)
         end = 0
         with self._reading():
             for batch in self._read(names, rows):
@@ -116,6 +116,19 @@ class TableFile(ABC):
                     yield {column.name: arrays[name] for column, name in sources.items()}, span
         if end != self._rows:
             raise damaged(self.name, f"it does not have the {self._rows:,} rows that it declares")
+
+    def _check_type(self, name: str, role: Kind) -> None:
+        kind = self._schema.field(name).type
+        stored = kind.value_type if pa.types.is_dictionary(kind) else kind
+        stored = getattr(stored, "storage_type", stored)
+        is_moment = pa.types.is_timestamp(stored) or pa.types.is_date(stored)
+        if pa.types.is_nested(stored):
+            fault = "where one value a row belongs. Flatten it."
+        elif pa.types.is_temporal(stored) and not (is_moment and role in ("time", "slice")):
+            fault = "which does not suit its use. Save it as numbers or text."
+        else:
+            return
+        raise LogError(f"{self.name}: column {name!r} holds {kind}, {fault}")
 
     def _sound(self, table: pa.Table, name: str, before: int) -> pa.Array:
         """A column with its bytes as text. Nothing so far has checked that they are UTF-8."""
@@ -151,10 +164,6 @@ def _flat(table: pa.Table) -> pa.Table:
     while any(pa.types.is_struct(field.type) for field in table.schema):
         table = table.flatten()
     return table
-
-
-def _stored(kind: pa.DataType) -> pa.DataType:
-    return getattr(kind, "storage_type", kind)
 
 
 def _uuid_texts(array: pa.Array) -> pa.Array:

@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 
 import pyarrow as pa
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from tests.cli.running import run
@@ -183,6 +183,9 @@ odd_columns = st.one_of(
 
 
 @given(odd_columns, st.sampled_from(NAMES[:4]), parquet_options, COMMANDS)
+@example(pa.array([2**31 - 1] * 3, pa.date32()), "label", {}, ("report",))
+@example(pa.array([2**31 - 1] * 3, pa.date32()), "country", {}, ("report",))
+@example(pa.array([2**63 - 1] * 3, pa.timestamp("ms", "Mars")), "timestamp", {}, ("report",))
 def test_an_odd_parquet_column(column, name, options, command):
     sound = dict(zip(NAMES, ([1_735_689_600] * 3, ["DE"] * 3, *[[0, 1, 1]] * 3), strict=True))
     data = parquet(pa.table(sound | {name: column}), **options)

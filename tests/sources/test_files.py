@@ -316,6 +316,13 @@ def test_the_times_that_spark_writes_are_instants(tmp_path):
     assert read.values == dict.fromkeys(["timestamp", "at.time"], VALUES["timestamp"])
 
 
+def test_a_parquet_time_too_large_for_microseconds_does_not_wrap_around(tmp_path):
+    times = pa.array([2**63 - 1], pa.timestamp("ms", "UTC"))
+    pq.write_table(pa.table({"timestamp": times}), tmp_path / "log.parquet")
+    (bad,) = Read(tmp_path, columns=COLUMNS[1:2]).bad
+    assert "over a day from now" in bad.reason
+
+
 def test_parquet_uuids_read_as_a_text_log_writes_them(tmp_path):
     text = "123e4567-e89b-12d3-a456-426614174000"
     ids = pa.array([uuid.UUID(text).bytes, None], pa.binary(16)).cast(pa.uuid())
