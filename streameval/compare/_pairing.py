@@ -44,7 +44,7 @@ def effective_degrees(parts: Floats, weight: Floats, square: Floats) -> float:
         return math.inf
     shares = parts[held] / parts[held].sum()
     events = weight[held] / square[held] * weight[held]
-    return 1 / float((shares**2 / events).sum())
+    return 1 / max(float((shares**2 / events).sum()), 1e-300)
 
 
 def write_array(writer: Writer, values: Any, dtype: str) -> None:
