@@ -3,6 +3,8 @@ from streameval.accumulators._binary cimport Binary
 from streameval.accumulators._event cimport Event
 from streameval.accumulators._state cimport State
 
+cdef tuple BITS
+
 
 @cython.final
 cdef class Reading:
@@ -13,7 +15,7 @@ cdef class Reading:
     cdef object layout
     cdef State label_judge, scalar_judge, class_judge
     cdef Binary sides
-    cdef bint regression, always_binary, keeps_raw
+    cdef bint regression, always_binary, keeps_raw, takes_bits
     cdef double threshold
     cpdef int read(self, object y_true, object y_pred, object prediction, object w) except -1
     cdef int read_scores(self, object y_true, object w) except -1

@@ -8,6 +8,8 @@ from streameval.accumulators._binary import Binary
 from streameval.accumulators._event import Event
 from streameval.accumulators._state import State
 
+BITS = (0, 1)
+
 
 class Reading:
     """Reusable. `truth` and `predicted` are the event's classes, or None where it has none."""
@@ -24,6 +26,7 @@ class Reading:
         self.regression = layout.regression
         self.always_binary = layout.always_binary
         self.keeps_raw = layout.keeps_raw
+        self.takes_bits = layout.keeps_raw and layout.pos_label is None
         self.threshold = float("inf") if layout.threshold is None else layout.threshold
         self.label_event = Event()
         self.value_event = Event()
@@ -37,6 +40,13 @@ class Reading:
         self.has_scalar = self.scalar_judge is not None
         self.has_class_scores = False
         self.predicted = None
+        if self.takes_bits and event.truth in (0.0, 1.0) and 0.0 <= event.pred <= 1.0:
+            # No accumulator of such a layout refuses a bit with a probability.
+            self.flagged = event.pred >= self.threshold
+            self.positive = event.truth == 1.0
+            self.truth = BITS[self.positive]
+            self.may_stay_raw = self.weight == 1.0
+            return 0
         if event.pred_object is not None and isinstance(event.pred_object, (dict, tuple)):
             self.read_scores(y_true, w)
         elif self.class_judge is not None and not self.has_scalar:
