@@ -5,7 +5,11 @@ ALONE := $(if $(shell command -v flock),flock .venv/build.lock)
 INSTALL := STREAMEVAL_SKIP_COMPILE=1 $(BIN)/python -m pip install --quiet --no-build-isolation --editable
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(CURDIR)/$(BIN)/python -m pytest -q -n 2 --dist loadfile
 
-.PHONY: demo test test-interpreted lint bench build clean
+# A copy of the sources, without the compiled modules, in the folder $(1).
+copy = rm -rf $(1) && mkdir -p $(1) && tar -c --exclude '*.so' --exclude '*.pyd' \
+	streameval tests benchmarks docs examples README.md LICENSE pyproject.toml setup.py | tar -x -C $(1)
+
+.PHONY: demo test test-interpreted fuzz lint bench build clean
 
 demo: build
 	$(BIN)/streameval demo --html demo-report.html
@@ -13,12 +17,15 @@ demo: build
 test: .venv/dev build
 	$(PYTEST)
 
-# The law tests on a copy of the sources, which has no compiled modules.
 test-interpreted: .venv/dev
-	rm -rf build/interpreted && mkdir -p build/interpreted
-	tar -c --exclude '*.so' --exclude '*.pyd' streameval tests benchmarks docs examples README.md pyproject.toml | tar -x -C build/interpreted
+	$(call copy,build/interpreted)
 	cd build/interpreted && $(CURDIR)/$(BIN)/python -W ignore -c 'import streameval; assert not streameval.COMPILED'
 	cd build/interpreted && $(PYTEST) -m laws
+
+fuzz: .venv/dev
+	$(call copy,build/fuzz)
+	cd build/fuzz && STREAMEVAL_BOUNDS_CHECKS=1 STREAMEVAL_MUST_COMPILE=1 $(CURDIR)/$(BIN)/python setup.py --quiet build_ext --inplace
+	cd build/fuzz && PYTHONPATH=$(CURDIR)/build/fuzz $(PYTEST) tests/fuzz --hypothesis-profile thorough
 
 lint: .venv/dev
 	$(BIN)/ruff check .
@@ -29,7 +36,8 @@ lint: .venv/dev
 bench: .venv/dev build
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/windows.py
-	$(BIN)/python benchmarks/monitor.py update join waiting
+	$(BIN)/python benchmarks/monitor.py
+	$(BIN)/python benchmarks/join.py
 	$(BIN)/python benchmarks/report.py --scale 10
 
 # Rebuilds whatever is stale: an old extension would silently win over its edited source.
