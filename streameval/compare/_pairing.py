@@ -43,7 +43,8 @@ def effective_degrees(parts: Floats, weight: Floats, square: Floats) -> float:
     if not held.any():
         return math.inf
     shares = parts[held] / parts[held].sum()
-    events = weight[held] / square[held] * weight[held]
+    with np.errstate(over="ignore"):  # a cell of endless events adds nothing to the sum
+        events = weight[held] / square[held] * weight[held]
     return 1 / max(float((shares**2 / events).sum()), 1e-300)
 
 

@@ -62,7 +62,7 @@ def _folder(folder: Path, warn: Warn) -> list[tuple[str, Partition]]:
             continue
         if not file.is_file():
             if file.is_symlink():
-                warn(f"{file} is a link to no file, and is not followed. Name a folder by itself.")
+                warn(f"{file} is a link to a folder or to nothing, so is skipped. Name its target.")
             continue
         suffixes = [suffix.lower() for suffix in file.suffixes]
         if known.isdisjoint(suffixes) or suffixes[-1] in _UNFINISHED:

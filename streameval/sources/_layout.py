@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from streameval.monitor._events import CLASSES
 from streameval.sources._columns import Column, Kind, fold_name
-from streameval.sources._words import MAX_TEXT, class_name
+from streameval.sources._words import MAX_TEXT, class_name, is_missing
 
 if TYPE_CHECKING:
     from streameval.monitor import Monitor
@@ -32,6 +32,9 @@ def monitor_columns(monitor: "Monitor", names: Iterable[str] = ()) -> list[Colum
     label = _label_kind_so_far(monitor, names)
     columns = {column.name: column for column in columns_for(settings, names, label)}
     columns["weight"] = replace(columns["weight"], default=1.0)
+    if label == "class":
+        classes = tuple(dict.fromkeys([*_known_classes(monitor, names), *columns["label"].classes]))
+        columns = {name: replace(column, classes=classes) for name, column in columns.items()}
     if len(settings.models or ()) <= 1:
         # A lone model's output goes by several names, and an empty column would hide a full one.
         takes = {metric._spec.takes for metric in settings.metrics}
@@ -73,6 +76,15 @@ def columns_for(
 
 def slice_parts(by: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(part.strip() for column in by for part in column.split("+")))
+
+
+def _known_classes(monitor: "Monitor", names: list[str]) -> list[str]:
+    """A label spelt like one of these is that class, even "NA", in whichever batch it comes."""
+    catalog = monitor._engine.catalog
+    scored = [output.of_class for output in catalog.outputs.values]
+    given = [*(monitor._settings.labels or ()), *scored, *class_columns(names)]
+    like_gaps = [name for name in catalog.texts if len(name) <= MAX_TEXT and is_missing(name)]
+    return [name for name in given if isinstance(name, str)] + like_gaps
 
 
 def _label_kind_so_far(monitor: "Monitor", names: list[str]) -> Kind:

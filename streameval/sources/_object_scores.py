@@ -10,6 +10,7 @@ import pyarrow as pa
 from streameval.monitor._events import CLASSES, SCALAR
 from streameval.sources._columns import Kind, fold_name
 from streameval.sources._errors import Refusal, quoted
+from streameval.sources._layout import class_columns
 from streameval.sources._words import MAX_TEXT, class_name, truth_of
 
 if TYPE_CHECKING:
@@ -23,6 +24,15 @@ def takes_class_scores(monitor: Monitor) -> bool:
     channels = {output.channel for output in monitor._engine.catalog.outputs.values}
     is_binary_so_far = SCALAR in channels and CLASSES not in channels
     return monitor._history.layout.accepts_classes and not is_binary_so_far
+
+
+def positive_columns(monitor: Monitor, names: Sequence[str]) -> list[str]:
+    """The p_<class> columns among `names` that can be a binary monitor's one score."""
+    layout = monitor._history.layout
+    if layout.histogram_spec is None:
+        return []
+    scored = class_columns(names).items()
+    return [column for name, column in scored if _side(name, layout.pos_label) == 1]
 
 
 class ClassScores:
@@ -127,7 +137,10 @@ def _positive_score(scores: Scores, positive: object) -> Any:
     sides = [_side(label, positive) for label in scores]
     if None in sides or sides.count(1) > 1:
         return scores
-    return list(scores.values())[sides.index(1)] if 1 in sides else 0.0
+    if 1 in sides:
+        return list(scores.values())[sides.index(1)]
+    # river names only the classes that it has met. Any other gap may be a misspelt class.
+    return 0.0 if list(scores.values()) == [1] else scores
 
 
 def _side(label: str, positive: object) -> int | None:

@@ -15,7 +15,7 @@ from streameval.accumulators._classes import MAX_CLASSES
 from streameval.sources._columns import Column, Conventions, fold_name
 from streameval.sources._errors import Refusal
 from streameval.sources._layout import class_columns, monitor_columns
-from streameval.sources._object_scores import ClassScores, takes_class_scores
+from streameval.sources._object_scores import ClassScores, positive_columns, takes_class_scores
 from streameval.sources._records import convert_records
 
 if TYPE_CHECKING:
@@ -73,7 +73,10 @@ class Objects:
         models = monitor._settings.models or ()
         outputs = (*models, "score", "prediction")
         if only is None and len(models) <= 1 and renamed.keys().isdisjoint(outputs):
-            self._gather_outputs(records, outputs)
+            others = [name for name in self.ignored() if fold_name(name) in outputs]
+            others = sorted(others, key=fold_name) + positive_columns(monitor, self.ignored())
+            own = next(self._fields[name] for name in outputs if name in self._fields)
+            self._gather_outputs(records, own, others)
         conventions = Conventions(timezone=monitor._settings.timezone)
         converted = convert_records(records, columns, conventions)
         self.table = converted.table
@@ -109,10 +112,9 @@ class Objects:
         ]
         return sorted(self.refusals + placed, key=lambda refusal: refusal.row)
 
-    def _gather_outputs(self, records: Sequence[Any], names: Sequence[str]) -> None:
+    def _gather_outputs(self, records: Sequence[Any], own: str, others: Sequence[str]) -> None:
         """A lone model's output has several names, and the rows of a batch need not agree."""
-        own = next(self._fields[name] for name in names if name in self._fields)
-        for other in [name for name in self.ignored() if fold_name(name) in names]:
+        for other in others:
             for record in records:
                 if type(record) is dict and other in record and not _has(record, own):
                     record[own] = record[other]
@@ -143,8 +145,9 @@ def _columns(
 
 
 def _has(record: dict[str, Any], field: str) -> bool:
+    """A null counts: it says that the model gave nothing, so no other key may stand in."""
     wanted = fold_name(field), fold_name(field.partition(".")[0])
-    return any(value is not None and fold_name(key) in wanted for key, value in record.items())
+    return any(fold_name(key) in wanted for key in record)
 
 
 def _is_unicode(name: str) -> bool:

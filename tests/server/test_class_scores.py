@@ -78,6 +78,47 @@ def test_rows_of_one_batch_may_name_the_output_differently(tmp_path):
         assert [(row["value"], row["n"]) for row in served.read("rows")] == [(2, 2)]
 
 
+@pytest.mark.parametrize(
+    ("settings", "own"), [("", "prediction"), ('models = ["champion"]', "champion")]
+)
+def test_no_other_key_stands_in_for_a_null_output(tmp_path, settings, own):
+    rows = [{"label": 10, own: 11, "score": 0.9}, {"label": 10, own: None, "score": 0.9}]
+    with serving(f'[monitors.fraud]\nmetrics = ["mae"]\n{settings}', tmp_path) as served:
+        assert [each["row"] for each in served.post("fraud", rows).json()["refused"]] == [1]
+        assert [(row["value"], row["n"]) for row in served.read("rows")] == [(1, 1)]
+
+
+def test_scores_that_leave_out_the_positive_class_are_refused_unless_certain(tmp_path):
+    given = [{"ham": 1}, {"spam": 0.5}, {"1": 0.9, "0": 0.1}, {"value": 0.9}, {"ham": 0.3}]
+    rows = [{"label": "spam", "score": scores} for scores in given]
+    with serving('[monitors.fraud]\nmetrics = ["brier"]\npos_label = "spam"', tmp_path) as served:
+        assert [each["row"] for each in served.post("fraud", rows).json()["refused"]] == [2, 3, 4]
+        assert [(row["value"], row["n"]) for row in served.read("rows")] == [(0.625, 2)]
+
+
+def test_a_binary_monitor_reads_the_column_of_the_positive_class(tmp_path):
+    rows = [{"label": 1, "p_0": 0.1, "p_1": 0.9}, {"label": 0, "p_1": 0.95, "score": 0.2}]
+    with serving('[monitors.fraud]\nmetrics = ["roc_auc"]', tmp_path) as served:
+        served.post("fraud", rows)
+        assert [(row["value"], row["n"]) for row in served.read("rows")] == [(1, 2)]
+
+
+@pytest.mark.parametrize("metric", ["accuracy", "log_loss"])
+@pytest.mark.parametrize("models", ["a", "ab"])
+@pytest.mark.parametrize("is_late", [False, True])
+def test_a_class_spelt_like_a_missing_value_is_a_class(tmp_path, metric, models, is_late):
+    scores = {model: {"EU": 0.25, "NA": 0.75} for model in models}
+    labels = [{"id": 1, "label": "NA"}, {"id": 2, "label": "EU"}]
+    with serving(monitor([metric], models, 'label_wait = "1d"'), tmp_path) as served:
+        if is_late:
+            served.post("fraud", [{"id": 1, **scores}, {"id": 2, **scores}])
+        served.post("fraud", labels if is_late else [row | scores for row in labels])
+        value = pytest.approx(ORACLES[metric]([1, 0], np.array([[0.25, 0.75]] * 2)))
+        assert [(row["value"], row["n"]) for row in served.read("rows")] == [(value, 2)] * len(
+            models
+        )
+
+
 def test_a_stray_row_of_class_scores_leaves_a_binary_monitor_binary(tmp_path):
     plain = {"label": 1, "score": 0.5}
     with serving('[monitors.fraud]\nmetrics = ["brier"]', tmp_path) as served:
