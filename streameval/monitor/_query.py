@@ -15,7 +15,7 @@ from streameval.monitor._engine import Engine
 from streameval.monitor._history import Cells, History
 from streameval.monitor._rows import Formulas, Row
 from streameval.monitor._shelf import Bucket
-from streameval.monitor._spans import Span, plan_spans
+from streameval.monitor._spans import Span, cut_to_kept, plan_spans
 
 _CELLS_AT_ONCE = 256
 _ROWS_AT_ONCE = 200_000
@@ -74,7 +74,10 @@ class Query:
         self._filters, self._edition = filters, engine.catalog.edition
         self._codes = engine.catalog.select(*filters)
         self._detailed_since = engine.retention.detailed_since(engine.clock.now)
-        self._buckets, self._spans = plan_spans(history, self._detailed_since, *question[:4])
+        self._buckets, spans = plan_spans(history, self._detailed_since, *question[:4])
+        self._spans = cut_to_kept(
+            self._buckets, spans, engine.retention.kept_since(engine.clock.now)
+        )
         self._stamps = [0, *accumulate(hash(bucket) for bucket in self._buckets)]
         self._cache = None if self._formulas.distances else cache  # those follow the reference
         # A series that is new since an answer was kept can only be in buckets with new stamps.

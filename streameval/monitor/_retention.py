@@ -21,6 +21,12 @@ class Retention:
         """From where on buckets still have their first size."""
         return self._cutoff(0, now) if self._tiers and now != MISSING else MISSING
 
+    def kept_since(self, now: int) -> int:
+        """Buckets before this are dropped."""
+        return (
+            self._cutoff(len(self._tiers) - 1, now) if self._tiers and now != MISSING else MISSING
+        )
+
     def apply(self, now: int) -> bool:
         """Says whether buckets were dropped. What is left does not depend on when this last ran."""
         if not self._tiers or now == MISSING:
@@ -33,7 +39,7 @@ class Retention:
                 if start >= done:
                     first, done = self._grids[tier].bucket(start)
                     self._shelf.roll_up(first, done, tier)
-        oldest_kept = self._cutoff(len(self._tiers) - 1, now)
+        oldest_kept = self.kept_since(now)
         dropped = self._shelf.buckets(until=oldest_kept)
         self._shelf.drop(oldest_kept)
         if dropped:

@@ -59,6 +59,16 @@ def plan_spans(
     return buckets, [span for span in steps if start is None or span.end > start]
 
 
+def cut_to_kept(buckets: list[Bucket], spans: list[Span], kept_since: int) -> list[Span]:
+    """A row must not claim a time whose events retention has dropped."""
+    return [
+        span._replace(start=max(span.start, min(kept_since, buckets[span.first].start)))
+        if span.start < kept_since
+        else span
+        for span in spans
+    ]
+
+
 def _regroup(buckets: list[Bucket], grid: Grid) -> list[Span]:
     """A bucket that retention has made larger than the grid's stays whole."""
     spans: list[Span] = []
