@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streameval.monitor._events import CLASSES, LABEL, Events, Floats, Output, distinct
+from streameval.monitor._events import CLASSES, LABEL, Events, Floats, Mask, Output, distinct
 from streameval.monitor._settings import MOST_SLICES, Settings, check_unicode
 from streameval.monitor._store import Store
 from streameval.monitor._values import MISSING_SLICE, OTHER_SLICE, shown, slice_name
@@ -152,9 +152,12 @@ class Catalog:
         code = self.classes.code(value)
         return float(code if isinstance(value, str) else value)
 
-    def adopt(self, events: Events) -> Events:
-        """The same events in this catalog's codes. Only the names that they use are noted."""
-        predicted = events.predicted
+    def adopt(self, events: Events, sliced: Mask | None = None) -> Events:
+        """The same events in this catalog's codes. Only the names that they use are noted.
+
+        Rows outside `sliced` must reach no cell: they take no slice, and their codes mean nothing.
+        """
+        predicted = events.predicted if sliced is None else events.predicted & sliced
         slices = []
         for column, (codes, names) in enumerate(
             zip(events.slices, events.slice_names, strict=True)

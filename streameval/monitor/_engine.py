@@ -99,6 +99,13 @@ class Engine:
             if not found:
                 return taken, prepared, sorted(refusals.values())
 
+    def in_time(self, events: Events) -> Mask | None:
+        """The rows that are not predictions for a final bucket; None for all."""
+        if self.settings.label_wait is None or self.clock.horizon == MISSING:
+            return None
+        positions = events.time if self.settings.every else np.zeros_like(events.time)
+        return positions >= self.clock.horizon
+
     def add(self, events: Events, prepared: list[Prepared] | None = None) -> None:
         """Take checked events in the catalog's codes."""
         if not len(events):

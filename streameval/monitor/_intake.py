@@ -112,7 +112,8 @@ class Intake:
                 readings = self._read_one(y_pred, prediction, w)
             else:
                 readings = self._read_models(None, y_pred, prediction, w, models, False)
-            self._queue.add_prediction(key, micros, names, readings)
+            is_late = (0 if self._whole else micros) < self._horizon
+            self._queue.add_prediction(key, micros, None if is_late else names, readings)
             self._budget -= len(self._classes) // 64  # each class may become a column of the queue
             self._after(micros)
         finally:

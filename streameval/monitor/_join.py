@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -28,21 +27,13 @@ from streameval.monitor._ledger import (
     has_label,
     has_prediction,
 )
+from streameval.monitor._reuse import Labels, Reuse
 from streameval.monitor._settings import Settings
 from streameval.monitor._spare_labels import SPARE, SpareLabels, Spares
 from streameval.monitor._store import Store
 from streameval.monitor._tally import Tally
 
 _FIELDS_AT_ONCE = 1_000_000  # a step needs about 100 bytes for each
-
-
-class _Labels(NamedTuple):
-    entry: Integers
-    truth: Floats
-    time: Integers
-
-    def take(self, rows: Integers | Mask) -> _Labels:
-        return _Labels(self.entry[rows], self.truth[rows], self.time[rows])
 
 
 class Join:
@@ -59,6 +50,7 @@ class Join:
     ) -> None:
         self._ledger = Ledger(store)
         self._spares = SpareLabels(store)
+        self._strays = SpareLabels(store, strays=True)
         self._catalog = catalog
         self._clock = clock
         self._tally = tally
@@ -67,6 +59,9 @@ class Join:
         self._first_output = SLICES + len(settings.by)
         # An id outlives its bucket by this much, so that a late label is known for one.
         self._grace = max(settings.label_wait or 0, settings.every) if settings.every else 1
+        self._timed = settings.every is not None
+        wait = settings.label_wait or 0
+        self._reuse = Reuse(self._ledger, clock, wait, self._grace, counts, catalog.warnings)
 
     def add(self, events: Events, hashes: Integers, wall_clock: int) -> None:
         """Take predictions, labels or both, in the catalog's codes. No prediction may be late."""
@@ -76,22 +71,48 @@ class Join:
             self._catalog.outputs.code(output)
         _, first, entry_of = np.unique(hashes[:, KEY], return_index=True, return_inverse=True)
         before = self._ledger.get(hashes[first], self._width)
-        self._forget_the_old(before, entry_of[events.predicted])
+        self._forget_the_old(before)
         after = before.copy()
-        self._place_predictions(after, entry_of, events)
-        labels = _Labels(entry_of, events.truth, events.label_time).take(events.labelled)
-        met = has_label(before) & ~has_prediction(before) & has_prediction(after)
+        rows = np.flatnonzero(events.labelled)
+        labels = Labels(entry_of[rows], events.truth[rows], events.label_time[rows], rows)
+        predicted = events.predicted
+        of, times = entry_of[predicted], events.time[predicted]
+        labels = self._with_strays(before, of, times, labels)
+        met = np.zeros(len(before), dtype=np.bool_)
+        met[of] = True
+        met &= has_label(before) & ~has_prediction(before)
         if met.any():
             labels = self._with_early_labels(after, np.flatnonzero(met), labels)
+        homes, moved = before[:, :END], np.zeros_like(met)
+        if self._timed and (tangled := self._reuse.tangled(after, of, times, labels)).any():
+            more, homes, moved = self._reuse.untangle(after, tangled, entry_of, events.time, labels)
+            before, after = np.concatenate([before, more]), np.concatenate([after, more])
+        self._place_predictions(after, entry_of, events)
         self._place_labels(after, self._in_time(after, labels), wall_clock)
         self._refuse_bad_pairs(before, after)
         self._account(before, -1)
         self._account(after, +1)
-        changed = (before != after).any(axis=1) & (after[:, END] > self._clock.horizon)
-        before, after = before[changed], after[changed]
-        after[:, KEEP] = np.maximum(before[:, KEEP], after[:, END] + self._grace)
-        self._tally_changes(before, after)
+        counted = (before != after).any(axis=1) & (after[:, END] > self._clock.horizon)
+        written = counted | moved | (after[:, KEEP] != before[:, KEEP])
+        if counted.all():
+            self._tally_changes(before, after)
+        else:
+            self._tally_changes(before[counted], after[counted])
+        if len(after) > len(first):  # some ids have several entries
+            _rehome(after, homes)
+        if not written.all():
+            after = after[written]
+        after[:, KEEP] = np.maximum(after[:, KEEP], after[:, END] + self._grace)
         self._ledger.put(after, self._clock.horizon)
+
+    def add_strays(self, events: Events, strays: Spares, wall_clock: int) -> None:
+        """Take another monitor's. A late one stays so unless a prediction here came before it."""
+        latest = self._ledger.get(strays["hash"], self._width)
+        self._forget_the_old(latest)
+        anew = ~strays["repeated"] | self._reuse.predicted_by(latest, strays["time"])
+        anew &= strays["end"] > self._clock.horizon
+        self._uncount_strays(strays[anew])
+        self.add(events.take(anew), strays["hash"][anew], wall_clock)
 
     def rows_at_once(self, events: Events) -> int:
         """How many of these events `add` can take within its memory."""
@@ -111,16 +132,17 @@ class Join:
 
     def open_events(self) -> Iterator[tuple[Events, Integers, Integers]]:
         """What is held for buckets that are not final: events, ids' hashes, buckets' ends."""
-        for entries in self._ledger.open_entries(self._clock.horizon):
-            yield self._events(entries), entries[:, :END], entries[:, END]
+        for stored in self._ledger.open_entries(self._clock.horizon):
+            for entries in self._reuse.with_earlier(_widened(stored, self._width)):
+                yield self._events(entries), entries[:, :END], entries[:, END]
 
     def spare_labels(self) -> Iterator[tuple[Events, Spares]]:
         """The labels that `open_events` leaves out, as an id has a later one and no prediction."""
-        for spares in self._spares:
-            entries = blank_entries(len(spares), self._width)
-            entries[:, LABEL_TIME] = spares["time"]
-            _floats(entries, TRUTH)[:] = spares["truth"]
-            yield self._events(entries), spares
+        return map(self._as_events, self._spares)
+
+    def stray_labels(self) -> Iterator[tuple[Events, Spares]]:
+        """The labels that fit none of their id's predictions."""
+        return map(self._as_events, self._strays)
 
     def uncount(self, spares: Spares) -> None:
         """For labels that are about to be placed anew."""
@@ -131,12 +153,20 @@ class Join:
     def _width(self) -> int:
         return self._first_output + len(self._catalog.outputs.values)
 
-    def _forget_the_old(self, entries: Integers, predicted_again: Integers) -> None:
-        """An id whose bucket is final is free for a new prediction."""
+    def _as_events(self, spares: Spares) -> tuple[Events, Spares]:
+        entries = blank_entries(len(spares), self._width)
+        entries[:, LABEL_TIME] = spares["time"]
+        _floats(entries, TRUTH)[:] = spares["truth"]
+        return self._events(entries), spares
+
+    def _uncount_strays(self, strays: Spares) -> None:
+        late = int(strays["repeated"].sum())
+        self._counts.subtract({"late": late, "unmatched": len(strays) - late})
+
+    def _forget_the_old(self, entries: Integers) -> None:
         horizon = self._clock.horizon
         closed = entries[:, END] <= horizon
         remembered = has_prediction(entries) & (entries[:, END] + self._grace > horizon)
-        remembered[predicted_again] = False
         forgotten = closed & ~remembered
         forgotten &= entries[:, END] != MISSING
         entries[forgotten, END] = MISSING
@@ -165,36 +195,71 @@ class Join:
             repeated[rows] = False
         self._counts["repeated"] += int(repeated.sum())
 
-    def _with_early_labels(self, entries: Integers, met: Integers, labels: _Labels) -> _Labels:
+    def _with_early_labels(self, entries: Integers, met: Integers, labels: Labels) -> Labels:
         """Take out the labels that came before their prediction, to be placed as if after it."""
-        held = _Labels(met, _floats(entries, TRUTH)[met], entries[met, LABEL_TIME])
+        truth, time = _floats(entries, TRUTH)[met], entries[met, LABEL_TIME]
+        held = Labels(met, truth, time, np.full(len(met), -1))
         entries[met, TRUTH] = NAN
         entries[met, LABEL_TIME] = MISSING
         spares = self._spares.take(entries[met, KEY])
         self.uncount(spares)
-        owners = entries[:, KEY].searchsorted(spares["hash"][:, KEY])
-        spare = _Labels(owners, spares["truth"], spares["time"])
-        return _Labels._make(map(np.concatenate, zip(spare, held, labels, strict=True)))
+        return _chained(_as_labels(spares, entries), held, labels)
 
-    def _in_time(self, entries: Integers, labels: _Labels) -> _Labels:
+    def _with_strays(
+        self, entries: Integers, of: Integers, times: Integers, labels: Labels
+    ) -> Labels:
+        """Take out the strays of ids that are predicted again, to be placed anew."""
+        again = (entries[of, KEEP] != MISSING) & (entries[of, TIME] != times)
+        if not again.any():
+            return labels
+        strays = self._strays.take(entries[np.unique(of[again]), KEY])
+        found = _as_labels(strays, entries)
+        first = np.full(len(entries), np.iinfo(np.int64).max)
+        np.minimum.at(first, of, times)
+        still_late = strays["repeated"] & (found.time < first[found.entry])
+        self._strays.put(strays[still_late])
+        self._uncount_strays(strays[~still_late])
+        return _chained(found.take(~still_late), labels)
+
+    def _in_time(self, entries: Integers, labels: Labels) -> Labels:
         time, end = entries[labels.entry, TIME], entries[labels.entry, END]
-        too_late = (end <= self._clock.horizon) | (labels.time >= self._clock.deadlines(time, end))
-        late = too_late & (time != MISSING)
-        self._counts["late"] += int(np.count_nonzero(late))
-        return labels.take(~late)
+        predicted = time != MISSING
+        overdue = predicted & (labels.time >= self._clock.deadlines(time, end))
+        late = overdue | (predicted & (end <= self._clock.horizon))
+        unfit = late
+        if self._timed:
+            early = self._reuse.is_too_early(labels.time, time)
+            unfit, late, astray = late | early, late & ~early, overdue | early
+            if astray.any():
+                late[overdue] = ~self._reuse.is_forgotten_at(end[overdue], labels.time[overdue])
+                self._keep_strays(entries, labels.take(astray), late[astray])
+        if not unfit.any():
+            return labels
+        self._counts.update(late=int(late.sum()), unmatched=int((unfit & ~late).sum()))
+        return labels.take(~unfit)
 
-    def _place_labels(self, entries: Integers, labels: _Labels, wall_clock: int) -> None:
+    def _keep_strays(self, entries: Integers, labels: Labels, late: Mask) -> None:
+        strays = np.empty(len(late), SPARE)
+        strays["hash"] = entries[labels.entry, :END]
+        strays["truth"], strays["time"], strays["repeated"] = labels.truth, labels.time, late
+        strays["end"] = self._clock.grid.buckets(labels.time)[1]
+        kept = strays["end"] > self._clock.horizon
+        self._strays.put(strays[kept])
+        # Strays are only sought for ids that the ledger has.
+        np.maximum.at(entries[:, KEEP], labels.entry[kept], strays["end"][kept])
+
+    def _place_labels(self, entries: Integers, labels: Labels, wall_clock: int) -> None:
         """The label with the later time stands; where times do not tell, the later to come."""
         if not len(labels.entry):
             return
         labels, has_untimed = _by_rank(labels, len(entries))
-        at, truth, time = labels
-        held = _Labels(at, _floats(entries, TRUTH)[at], entries[at, LABEL_TIME])
+        at, truth, time, row = labels
+        held = Labels(at, _floats(entries, TRUTH)[at], entries[at, LABEL_TIME], row)
         is_last = np.append(at[1:] != at[:-1], True)
         wins = is_last & (has_untimed | (time >= held.time))
         if not (is_last.all() and np.isnan(held.truth).all()):
             self._note_rivals(entries, labels, held, wins, wall_clock)
-        at, truth, time = labels.take(wins)
+        at, truth, time, _ = labels.take(wins)
         _floats(entries, TRUTH)[at] = truth
         entries[at, LABEL_TIME] = time
         alone = entries[at, TIME] == MISSING
@@ -202,7 +267,7 @@ class Join:
             entries[at[alone], END] = self._latest_ends(time[alone], wall_clock)
 
     def _note_rivals(
-        self, entries: Integers, labels: _Labels, held: _Labels, wins: Mask, wall_clock: int
+        self, entries: Integers, labels: Labels, held: Labels, wins: Mask, wall_clock: int
     ) -> None:
         """Count each label of an id but its first. With no prediction yet, keep those that lose."""
         is_first = np.append(True, labels.entry[1:] != labels.entry[:-1])
@@ -247,7 +312,7 @@ class Join:
         old, new = self._events(before[predicted]), self._events(after[predicted])
         if np.all(new.weight == 1):
             new = replace(new, weight=None)  # cells take such events faster
-        corrected = old.labelled & (old.truth != new.truth)
+        corrected = old.labelled & (old.truth != new.truth) & (old.weight != 0)
         for model in new.models:
             only = {o: values for o, values in new.outputs.items() if o.model == model}
             events = replace(new, outputs=only)
@@ -278,7 +343,28 @@ def _floats(entries: Integers, field: int) -> Floats:
     return entries[:, field].view(np.float64)
 
 
-def _by_rank(labels: _Labels, entries: int) -> tuple[_Labels, Mask]:
+def _rehome(entries: Integers, hashes: Integers) -> None:
+    """Give entries the hashes to store them under. Each must outlast any that it covers."""
+    ids, id_of = np.unique(entries[:, KEY], return_inverse=True)
+    keep = np.full(len(ids), MISSING)
+    np.maximum.at(keep, id_of, entries[:, KEEP])
+    entries[:, KEEP], entries[:, :END] = keep[id_of], hashes
+
+
+def _widened(entries: Integers, width: int) -> Integers:
+    return np.pad(entries, ((0, 0), (0, width - entries.shape[1])), constant_values=NAN)
+
+
+def _as_labels(spares: Spares, entries: Integers) -> Labels:
+    owners = entries[:, KEY].searchsorted(spares["hash"][:, KEY])
+    return Labels(owners, spares["truth"], spares["time"], np.full(len(spares), -1))
+
+
+def _chained(*parts: Labels) -> Labels:
+    return Labels._make(map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _by_rank(labels: Labels, entries: int) -> tuple[Labels, Mask]:
     """Sort by entry, the label that stands last; and say where the entry has one with no time.
 
     Such a label outranks all that came before it, and is outranked by all that come after.
@@ -294,6 +380,6 @@ def _by_rank(labels: _Labels, entries: int) -> tuple[_Labels, Mask]:
 def _firsts(entry_of: Integers, rows: Mask) -> Integers:
     """Among some rows, the first of each entry."""
     chosen = np.flatnonzero(rows)
-    first = np.full(len(rows), len(rows))  # there are no more entries than rows
+    first = np.full(int(entry_of.max()) + 1, len(rows))
     np.minimum.at(first, entry_of[chosen], chosen)
     return first[first < len(rows)]

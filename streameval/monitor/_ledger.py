@@ -79,6 +79,9 @@ class Ledger:
         entries[:, :END] = hashes
         return entries
 
+    def may_have(self, keys: Integers) -> NDArray[np.bool_]:
+        return self._index.find(keys) >= 0
+
     def put(self, entries: Integers, horizon: int) -> None:
         if not len(entries):
             return

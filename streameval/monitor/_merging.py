@@ -53,6 +53,8 @@ def merge(target: Engine, sources: Sequence[Engine]) -> None:
                     f"slices lack the events that were pooled there in {OTHER_SLICE!r}."
                 )
     for source in sources:
+        _redo_strays(target, source)
+    for source in sources:
         target.clock.pending = max(target.clock.pending, source.clock.pending)
         if source.clock.now != MISSING:
             target.clock.move(source.clock.now)
@@ -80,7 +82,8 @@ def _redo_join(target: Engine, source: Engine) -> None:
         events = target.catalog.adopt(events.take(still_open))
         target.join.add(events, spares["hash"][still_open], now_micros())
     for events, hashes, ends in source.join.open_events():
-        events = target.catalog.adopt(events)
+        # A prediction of weight 0 has no cell, so retention may have freed its slice.
+        events = target.catalog.adopt(events, None if events.weight is None else events.weight != 0)
         predicted, labelled = events.predicted, events.labelled
         still_open = ends > target.clock.horizon
         target.join.lapse(events.take(~still_open & predicted & ~labelled))
@@ -92,6 +95,11 @@ def _redo_join(target: Engine, source: Engine) -> None:
             }
         )
         target.join.add(events.take(still_open), hashes[still_open], now_micros())
+
+
+def _redo_strays(target: Engine, source: Engine) -> None:
+    for events, strays in source.join.stray_labels():
+        target.join.add_strays(target.catalog.adopt(events), strays, now_micros())
 
 
 def _origins(engine: Engine) -> set[str]:

@@ -166,7 +166,7 @@ class Monitor(Alerting):
             engine = self._engine
             events, prepared, refusals = engine.read_table(table, skip=on_error == "skip")
             with self._changing():
-                engine.add(engine.catalog.adopt(events), prepared)
+                engine.add(engine.catalog.adopt(events, engine.in_time(events)), prepared)
                 engine.counts["refused"] += len(refusals)
                 for name, value in positions.items():
                     self._records.put("position", name, value)

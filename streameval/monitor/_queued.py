@@ -31,7 +31,10 @@ class Queue:
         self.fields: list[Any] = []
         self.truths: dict[Any, Any] = {}  # of the classes checked so far
 
-    def add_prediction(self, id: Any, time: Any, names: list[Any], readings: dict[Any, Any]) -> int:
+    def add_prediction(
+        self, id: Any, time: Any, names: list[Any] | None, readings: dict[Any, Any]
+    ) -> int:
+        """A late prediction has no `names`: it is in no row, so it takes no slice's place."""
         column: Index
         reading: Reading
         outputs: dict[Any, Any] = {}
@@ -40,6 +43,9 @@ class Queue:
             self.note_outputs(outputs, model, reading)
             weight = reading.weight
         event = [id, time, MISSING, _NAN, weight, outputs]
+        if names is None:
+            self.fields.extend(event + [0] * len(self.catalog.slices))
+            return 0
         for column in range(len(names)):
             code = self.catalog.slices[column].codes.get(names[column])
             event.append(self.catalog.slice_code(column, names[column]) if code is None else code)

@@ -301,6 +301,9 @@ def test_spare_labels_outlive_a_restart_and_not_their_bucket(tmp_path):
     with Monitor.open(tmp_path / "a.db") as monitor:
         monitor.predict(0, 0.0, t=T0)
         assert monitor.rows()[0]["value"] == 1
-        assert monitor._store.query("SELECT count(*) FROM spare_labels") == [(1,)]
+        # One of id 1, and the late one of id 0, which a later prediction could yet claim.
+        assert monitor._store.query("SELECT count(*) FROM spare_labels") == [(2,)]
         monitor.advance(T0 + 5 * HOUR)
+        assert monitor._store.query("SELECT count(*) FROM spare_labels") == [(1,)]
+        monitor.advance(T0 + 7 * HOUR)
         assert monitor._store.query("SELECT count(*) FROM spare_labels") == [(0,)]
