@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
 from typing import Any
@@ -47,6 +48,7 @@ class Columns:
                 f"{type(table).__name__} is not a table. Give a pandas, polars or Arrow table, "
                 "a dict of columns or a list of rows."
             )
+        self._occurrences = Counter(self.names)  # class scores can make thousands of columns
 
     def refuse(self, rows: Iterable[int] | Mask, column: str, reason: str) -> None:
         """A row keeps the first reason that it is refused for."""
@@ -57,7 +59,7 @@ class Columns:
     def get(self, name: str) -> Column:
         if self.from_rows:
             return [row.get(name) for row in self._table]
-        if self.names.count(name) > 1:
+        if self._occurrences[name] > 1:
             raise ValueError(f"the table has two columns called {name!r}. Drop or rename one.")
         column = self._table[name]
         if isinstance(column, list | tuple | range):
