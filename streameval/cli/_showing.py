@@ -87,7 +87,10 @@ def show(monitor: Monitor, tables: Mapping[str, Iterable[Record]], options: LogO
             tell(f"Unless a metric names its own, the threshold is {used:g}.")
     tell(describe_counts(counts))
     if counts["unmatched"] and not counts["joined"]:
-        warn("no label matched a prediction. Check that both sides write their ids alike.")
+        warn(
+            "no label matched a prediction. Check that both sides write their ids alike, "
+            "and that --label-wait is long enough."
+        )
     if counts["waiting"] and monitor._settings.missing_label == "negative":
         remedy = "Go by the final buckets." if monitor._settings.every else "Add, say, --every 1d."
         warn(

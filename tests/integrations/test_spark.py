@@ -182,12 +182,14 @@ def test_labels_of_their_own(spark, wait):
     log = make_log(2_000)
     labels = log[["id", "label"]].assign(label_time=log["timestamp"] + 1_200).iloc[100:]
     flipped = labels.assign(label=1 - labels["label"])
+    bucket_end = (log["timestamp"] // HOUR + 1) * HOUR
     labels = pd.concat(
         [
             labels,
             labels[:50],
             flipped[50:100].assign(label_time=labels["label_time"] + 60),
-            flipped[100:150].assign(label_time=labels["label_time"] + 3 * HOUR),
+            flipped[100:150].assign(label_time=bucket_end + HOUR),
+            flipped[150:160].assign(label_time=bucket_end + 3 * HOUR),  # its id is forgotten
             labels[:5].assign(id="stray" + labels["id"][:5]),
         ]
     ).sample(frac=1, random_state=0)
@@ -199,8 +201,9 @@ def test_labels_of_their_own(spark, wait):
     assert_same(evaluation.rows(), monitor)
     counts = evaluation.counts()
     assert counts == monitor.counts()
-    assert (counts["unmatched"], counts["repeated"], counts["expired"]) == (5, 70, 100)
-    assert (counts["corrected"], counts["late"]) == ((50, 50) if wait else (100, 0))
+    assert (counts["repeated"], counts["expired"]) == (70, 100)
+    fates = counts["corrected"], counts["late"], counts["unmatched"]
+    assert fates == ((50, 50, 15) if wait else (110, 0, 5))
 
 
 def test_the_labels_of_one_batch_do_not_make_the_next_late(spark, tmp_path):
