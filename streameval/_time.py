@@ -110,10 +110,7 @@ def read_times(values: Any, timezone: Zone = None) -> tuple[NDArray[np.int64], d
     array, aware = _as_array(values)
     faults: dict[int, str] = {}
     if array.dtype.kind == "M":
-        micros = array.astype("datetime64[us]").view(np.int64)
-        if np.datetime_data(array.dtype)[0] not in ("us", "ns"):  # the cast can wrap around
-            micros[(micros.view("datetime64[us]").astype(array.dtype) != array)] = LATEST + 1
-            micros[np.isnat(array)] = MISSING
+        micros = _datetime_micros(array)
         if not aware and zone(timezone) is not UTC:
             usable = (micros >= EARLIEST) & (micros <= LATEST)
             micros[usable] = _from_wall_many(micros[usable], zone(timezone))
@@ -243,6 +240,18 @@ def _as_array(values: Any) -> tuple[NDArray[Any], bool]:
     return array, aware
 
 
+def _datetime_micros(array: NDArray[Any]) -> NDArray[np.int64]:
+    """numpy's cast of a far date wraps around or, from 2.5 on, fails for the whole column."""
+    unit, step = np.datetime_data(array.dtype)
+    tick = step * {"Y": 366 * DAY, "M": 31 * DAY, **_NUMPY_UNITS}.get(unit, 0)
+    if tick <= 1:
+        return array.astype("datetime64[us]").view(np.int64)
+    far = ~np.isnat(array) & (np.abs(array.astype(np.int64)) > 2**62 // tick)
+    near = array.copy()
+    near[far] = "NaT"
+    return np.where(far, LATEST + 1, near.astype("datetime64[us]").view(np.int64))
+
+
 def _parse_duration(text: str) -> int | None:
     total, position = Fraction(0), 0
     while position < len(text) <= 100:
@@ -288,5 +297,7 @@ def _out_of_range(t: object, micros: int) -> str:
 def _show(value: object) -> str:
     if isinstance(value, int) and abs(value) > 10**50:  # Python refuses to print the longest
         return f"{'-' * (value < 0)}1e{math.log10(abs(value)):.0f}"
+    if isinstance(value, np.datetime64) and np.datetime_data(value.dtype)[1] > 1:
+        return f"{value.astype(np.int64)} in {value.dtype}"  # numpy may fail to print it
     text = str(value) if isinstance(value, date | np.generic) else repr(value)
     return text if len(text) <= 60 else text[:57] + "..."

@@ -13,6 +13,7 @@ from streameval._time import (
     duration_micros,
     format_duration,
     format_time,
+    read_times,
     to_micros,
     to_micros_many,
 )
@@ -63,6 +64,13 @@ def test_bad_times(t):
         to_micros(t)
     with pytest.raises(TimeError, match="row 1"):
         to_micros_many([0, t])
+
+
+@pytest.mark.parametrize("unit", ["Y", "M", "D", "h", "s", "10ms"])
+def test_a_far_date_costs_a_column_only_its_own_row(unit):
+    column = np.array(["2025", "NaT", 2**61, -(2**61)], dtype=f"datetime64[{unit}]")
+    micros, faults = read_times(column)
+    assert (micros.tolist(), list(faults)) == ([1_735_689_600 * 10**6, *[MISSING] * 3], [2, 3])
 
 
 def test_absent_times_may_be_allowed():

@@ -96,7 +96,8 @@ def _time(t: Any) -> str:
     if isinstance(t, date):
         return t.isoformat()
     if type(t).__name__ == "datetime64":
-        return str(t.astype("datetime64[us]"))
+        is_far = str(t)[4:5].isdigit()  # a cast could wrap such a year around, into a valid one
+        return str(t if is_far else t.astype("datetime64[us]"))
     return datetime.fromtimestamp(float(t), UTC).isoformat()
 
 
