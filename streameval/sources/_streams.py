@@ -171,7 +171,7 @@ class TextStream:
             names = [n for n in archive.namelist() if n[-1:] != "/" and "__MACOSX" not in n]
             if len(names) == 1:
                 return archive.open(names[0])
-        except (*_DAMAGED, RuntimeError) as error:
+        except (*_DAMAGED, RuntimeError, ValueError, OverflowError) as error:
             raise LogError(f"{self.name} cannot be unzipped ({error}). Unpack it first.") from None
         if "[Content_Types].xml" in names or "mimetype" in names:
             raise LogError(f"{self.name} is a workbook. Save the sheet as CSV.")

@@ -328,3 +328,29 @@ def test_parquet_uuids_read_as_a_text_log_writes_them(tmp_path):
     ids = pa.array([uuid.UUID(text).bytes, None], pa.binary(16)).cast(pa.uuid())
     pq.write_table(pa.table({"id": ids}), tmp_path / "log.parquet")
     assert Read(tmp_path, columns=COLUMNS[:1]).values == {"id": [text, None]}
+
+
+def zip_with_a_member_at(offset):
+    """A zip64 field in the directory says where the member starts."""
+    member = zipfile.ZipInfo("log")
+    member.extra = b"\xff\xff\x08\0" + offset.to_bytes(8, "little")  # zipfile drops a true one
+    with zipfile.ZipFile(out := io.BytesIO(), "w") as archive:
+        archive.writestr(member, CSV)
+    before, _, after = out.getvalue().rpartition(b"\0\0\0\0log\xff\xff")
+    return before + b"\xff\xff\xff\xfflog\x01\0" + after
+
+
+@pytest.mark.parametrize("from_stdin", [False, True])
+@pytest.mark.parametrize(
+    "content",
+    [
+        pytest.param(zipped(log=CSV).replace(b"0.75", b"0.7"), id="a byte lost"),
+        pytest.param(zipped(lög=CSV).replace("ö".encode(), b"\xff\xff"), id="name not UTF-8"),
+        pytest.param(zip_with_a_member_at(2**64 - 1), id="offset too large"),
+    ],
+)
+def test_a_zip_with_a_damaged_directory_is_named(tmp_path, monkeypatch, content, from_stdin):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content)))
+    name = "standard input" if from_stdin else "log.csv"
+    with pytest.raises(LogError, match=f"{name} cannot be unzipped .* Unpack it first"):
+        Read("-" if from_stdin else saved(tmp_path, content))
