@@ -26,8 +26,9 @@ from streameval.monitor._ledger import (
     blank_entries,
     has_label,
     has_prediction,
+    widened,
 )
-from streameval.monitor._reuse import Labels, Reuse
+from streameval.monitor._reuse import Labels, Reuse, earliest
 from streameval.monitor._settings import Settings
 from streameval.monitor._spare_labels import SPARE, SpareLabels, Spares
 from streameval.monitor._store import Store
@@ -133,7 +134,7 @@ class Join:
     def open_events(self) -> Iterator[tuple[Events, Integers, Integers]]:
         """What is held for buckets that are not final: events, ids' hashes, buckets' ends."""
         for stored in self._ledger.open_entries(self._clock.horizon):
-            for entries in self._reuse.with_earlier(_widened(stored, self._width)):
+            for entries in self._reuse.with_earlier(widened(stored, self._width)):
                 yield self._events(entries), entries[:, :END], entries[:, END]
 
     def spare_labels(self) -> Iterator[tuple[Events, Spares]]:
@@ -214,8 +215,7 @@ class Join:
             return labels
         strays = self._strays.take(entries[np.unique(of[again]), KEY])
         found = _as_labels(strays, entries)
-        first = np.full(len(entries), np.iinfo(np.int64).max)
-        np.minimum.at(first, of, times)
+        first = earliest(len(entries), of, times)
         still_late = strays["repeated"] & (found.time < first[found.entry])
         self._strays.put(strays[still_late])
         self._uncount_strays(strays[~still_late])
@@ -349,10 +349,6 @@ def _rehome(entries: Integers, hashes: Integers) -> None:
     keep = np.full(len(ids), MISSING)
     np.maximum.at(keep, id_of, entries[:, KEEP])
     entries[:, KEEP], entries[:, :END] = keep[id_of], hashes
-
-
-def _widened(entries: Integers, width: int) -> Integers:
-    return np.pad(entries, ((0, 0), (0, width - entries.shape[1])), constant_values=NAN)
 
 
 def _as_labels(spares: Spares, entries: Integers) -> Labels:

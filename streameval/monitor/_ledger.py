@@ -55,6 +55,11 @@ def blank_entries(size: int, width: int) -> Integers:
     return entries
 
 
+def widened(entries: Integers, width: int) -> Integers:
+    """Entries grow a field when a new model or class appears."""
+    return np.pad(entries, ((0, 0), (0, width - entries.shape[1])), constant_values=NAN)
+
+
 def has_prediction(entries: Integers) -> NDArray[np.bool_]:
     return np.not_equal(entries[:, TIME], MISSING)
 
@@ -180,7 +185,7 @@ class Ledger:
                 raise self._store.damaged("a page does not have the width that it says")
         width = max(widths, default=SLICES)
         if widths.count(width) < len(widths):
-            blobs = tuple(map(_widen, blobs, widths, repeat(width)))
+            blobs = tuple(map(_widen_page, blobs, widths, repeat(width)))
         sizes = np.fromiter(map(len, blobs), np.int64, len(blobs))
         return _Pages(np.array(numbers, dtype=np.int64), sizes, b"".join(blobs), width)
 
@@ -209,11 +214,9 @@ class _Pages(NamedTuple):
         return self.pick(pages, slots), pages * _SLOTS + slots
 
 
-def _widen(sealed: bytes, width: int, wanted: int) -> bytes:
-    """Entries grow a field when a new model or class appears."""
+def _widen_page(sealed: bytes, width: int, wanted: int) -> bytes:
     entries = np.frombuffer(sealed[:-SEAL_BYTES], "<i8").reshape(-1, width)
-    widened = np.pad(entries, ((0, 0), (0, wanted - width)), constant_values=NAN)
-    return widened.tobytes() + sealed[-SEAL_BYTES:]
+    return widened(entries, wanted).tobytes() + sealed[-SEAL_BYTES:]
 
 
 def _dues(entries: Integers, firsts: NDArray[np.intp], horizon: int) -> Integers:

@@ -132,8 +132,7 @@ class Reuse:
         """
         rows = np.flatnonzero(tangled[entry_of] & (times != MISSING))
         own_labels = np.flatnonzero(tangled[labels.entry])
-        since = np.full(len(entries), np.iinfo(np.int64).max)
-        np.minimum.at(since, entry_of[rows], times[rows])
+        since = earliest(len(entries), entry_of[rows], times[rows])
         timed = own_labels[labels.time[own_labels] != MISSING]
         np.minimum.at(since, labels.entry[timed], labels.time[timed])
         uses, earlier = self._held_uses(entries, np.flatnonzero(tangled), since)
@@ -264,6 +263,13 @@ class Reuse:
 
     def _horizons(self, times: Integers) -> Integers:
         return self._clock.grid.buckets(np.maximum(times, EARLIEST + self._wait) - self._wait)[0]
+
+
+def earliest(size: int, of: Integers, times: Integers) -> Integers:
+    """The first time of each entry; past any time for an entry that has none."""
+    first = np.full(size, np.iinfo(np.int64).max)
+    np.minimum.at(first, of, times)
+    return first
 
 
 def _key_before(keys: Integers, ends: Integers) -> Integers:

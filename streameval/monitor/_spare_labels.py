@@ -22,10 +22,8 @@ SPARE = np.dtype(
         ("end", "<i8"),  # of the bucket of its time: no later prediction can be its own
         ("time", "<i8"),
         ("truth", "<f8"),
-        (
-            "repeated",
-            "?",
-        ),  # how it was counted; otherwise as corrected. Of a stray: as late, or unmatched
+        # How it was counted: as repeated, or else corrected. A stray: as late, or else unmatched.
+        ("repeated", "?"),
     ]
 )
 _AT_ONCE = 100_000
