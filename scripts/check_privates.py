@@ -15,6 +15,8 @@ OF_METRICS = {
     "_spec",
     "_value",
     "_estimates",
+    "_estimates_of_many",
+    "_values_of_many",
     "_describe",
     "_better",
     "_family",

@@ -1,15 +1,20 @@
 cimport cython
+from libc.math cimport INFINITY, nextafter
 from streameval.accumulators._exact cimport ExactSums
 from streameval.accumulators._native cimport (
     ALL_BITS, GOLDEN, GROUP, MANTISSA, MIXED, SIGN, VACANT,
-    ByteColumn, DoubleColumn, Index, Int32s, Int64s, Word, Words,
+    ByteColumn, DoubleColumn, Index, Int32s, Int64, Int64Column, Word, Words,
     bit_length, bits_of, float_of, plain,
 )
 
 cdef Words BLOCKS
 cdef DoubleColumn NO_SCORES
 
-cdef Word position(double score) noexcept
+ctypedef Index Joins[65]
+
+cdef Word position(double score) noexcept nogil
+@cython.locals(joins=Joins)
+cdef Index level_for(Words keys, Index start, Index stop, Index max_bins) noexcept nogil
 cdef Word bin_id(double score, Index level) noexcept
 
 ctypedef Word Keys[GROUP]

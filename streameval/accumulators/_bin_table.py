@@ -12,6 +12,9 @@ from streameval.accumulators._exact import ExactSums
 from streameval.accumulators._grid import block_table
 
 if not cython.compiled:
+    from math import inf as INFINITY
+    from math import nextafter
+
     from streameval.accumulators._interpreted import (
         ALL_BITS,
         GOLDEN,
@@ -23,7 +26,8 @@ if not cython.compiled:
         ByteColumn,
         DoubleColumn,
         Index,
-        Int64s,
+        Int64,
+        Int64Column,
         Word,
         Words,
         bit_length,
@@ -51,6 +55,46 @@ def bin_id(score: float, level: Index) -> Word:
         return position(score) >> level
     bits: Word = bits_of(score)
     return bits ^ (SIGN | (ALL_BITS * (bits >> 63)))
+
+
+def level_for(keys: Words, start: Index, stop: Index, max_bins: Index) -> Index:
+    """How many bits some ascending keys must drop, for at most `max_bins` to stay distinct."""
+    if not cython.compiled:
+        joins = [0] * 65
+    at: Index
+    for at in range(65):
+        joins[at] = 0
+    # Neighbours fall together once the level passes the highest bit in which they differ.
+    for at in range(start + 1, stop):
+        joins[bit_length(keys[at] ^ keys[at - 1])] += 1
+    count: Index = stop - start - joins[0]
+    level: Index = 0
+    while count > max_bins:
+        level += 1
+        count -= joins[level]
+    return level
+
+
+def whole_bins_below(bins: Any, edges: DoubleColumn) -> Any:
+    """How many of a coarse histogram's bins lie below each edge. None if an edge cuts one."""
+    ids: Int64Column = plain(bins.ids)
+    scores: DoubleColumn = plain(bins.scores)
+    level: Index = bins.level
+    found = []
+    edge: Index
+    at: Index = 0
+    for edge in range(len(edges)):
+        key: Int64 = bin_id(edges[edge] + 0.0, level)
+        if at and ids[at - 1] >= key:  # edges mostly ascend
+            at = 0
+        while at < len(ids) and ids[at] < key:
+            at += 1
+        is_shared: Index = at < len(ids) and ids[at] == key
+        before: Int64 = bin_id(nextafter(edges[edge], -INFINITY) + 0.0, level)
+        if is_shared and scores[at] != scores[at] and before == key:
+            return None
+        found.append(at + (1 if is_shared and scores[at] < edges[edge] else 0))
+    return found
 
 
 class BinTable:
@@ -174,17 +218,7 @@ class BinTable:
         for at in range(start, stop):
             keys[count + at - start] = position(scores[at] + 0.0) >> self.level
         found.sort()
-        # Neighbours fall together once the level passes the highest bit in which they differ.
-        joins: Int64s = array("q", bytes(8 * 65))
-        length: Index
-        for at in range(1, len(keys)):
-            joins[bit_length(keys[at] ^ keys[at - 1])] += 1
-        count = len(keys) - joins[0]
-        length = 0
-        while count > self.max_bins:
-            length += 1
-            count -= joins[length]
-        return self.level + length
+        return self.level + level_for(keys, 0, len(keys), self.max_bins)
 
     def is_empty(self, at: Index) -> bool:
         if self.records[at + 2] or self.records[at + 3]:

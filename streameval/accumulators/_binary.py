@@ -275,6 +275,14 @@ class BinaryCounts(Binary):
             flagged = self.sides(batch, batch.pred)
         return truth + truth + flagged, batch.weights
 
+    def add_units(self, counts: Any) -> None:
+        """Add so many events of weight 1 to each of the four cells."""
+        cell: Index
+        for cell in range(4):
+            events: Int64 = counts[cell]
+            self.cells.units[cell] += events
+            self.n += events
+
     def add_many(self, prepared: Any) -> None:
         self.n += self.cells.put_many(prepared[0], prepared[1])
 

@@ -9,10 +9,10 @@ from streameval.accumulators._scores import Scores
 class FixedScores(Scores):
     """Of events of weight 1. It takes no more."""
 
-    def __init__(self, spec: Any, bins: Bins, events: int, positives: int) -> None:
+    def __init__(self, spec: Any, bins: Bins, negatives: int, positives: int) -> None:
         super().__init__(spec)
-        self._bins, self.n = bins, events
-        self.totals.put_units(0, events - positives)
+        self._bins, self.n = bins, negatives + positives
+        self.totals.put_units(0, negatives)
         self.totals.put_units(1, positives)
 
     def bins(self) -> Bins:

@@ -29,7 +29,7 @@ ctypedef const long long[::1] Int64Column
 ctypedef const unsigned char[::1] ByteColumn
 
 
-cdef inline Word bits_of(double value) noexcept:
+cdef inline Word bits_of(double value) noexcept nogil:
     cdef Word bits
     memcpy(&bits, &value, 8)
     return bits
@@ -65,7 +65,7 @@ cdef inline double plain_number(object value) noexcept:
     return PyFloat_AS_DOUBLE(value)
 
 
-cdef inline Index bit_length(Word value) noexcept:
+cdef inline Index bit_length(Word value) noexcept nogil:
     # A double's exponent gives it, once the bit below the highest is cleared so it cannot round up.
     cdef double highest = <long long>((value & ~(value >> 1)) >> 1)
     return (bits_of(highest) >> 52) - 1021 if value > 1 else value

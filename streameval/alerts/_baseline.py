@@ -14,16 +14,16 @@ from typing import Any
 
 import numpy as np
 
+from streameval.alerts._expectation import THIN, Expectation
 from streameval.alerts._normal import Normal, fit_normal
 from streameval.alerts._season import DAY, WEEK, Floats, familiar_hours, fit_cycles
-from streameval.alerts._tails import FAR, Tails
+from streameval.alerts._tails import FAR
 
 STEPS_IN_DOUBT = 5  # a far step joins the tails once this many have followed with no alarm
 _ENOUGH_STEPS = 500
 _ENOUGH_HOURS = 5 * WEEK
 _GROWTH_BETWEEN_FITS = 1.25
 _STEPS_FOR_A_LEVEL = 120
-_THIN = 5
 _LAG = 24  # the newest steps may be the unnoticed start of a change
 _LONGEST_KEPT_ALARM = 6 * DAY
 _FAINT = 2.5  # deviations
@@ -32,32 +32,18 @@ _HOUR, _WEIGHT, _CALM, _VALUES = range(4)  # the columns of the history
 _SUSPECT = -1  # in place of calm: a step that counts in the tails, and not in the fit
 
 
-class Baseline:
+class Baseline(Expectation):
     """The history of channels that are observed together, and the fit to it."""
 
     def __init__(self, channels: int, season: str) -> None:
-        self.channels = channels
+        super().__init__(channels)
         self.season = season
-        self.normals: list[Normal] = []
-        self.familiar: list[bool] = []
-        self.tails = Tails()
-        self.weight_cap = math.inf
         self.reference_steps = 0
-        self.fitted_steps = 0
-        self.level_steps = 0  # those that the level rests on
-        self._levels: list[float] | None = None  # what every hour expects, if there is no cycle
         self._sampling_variances: list[float] = []
         self._history: array[float] | None = array("d")  # None once there is no more to learn
         self._next_fit = 0
         self._alarms: list[list[int]] = []
         self._odd_rows: list[list[float]] = []
-
-    def expected(self, hour: int) -> list[float]:
-        """Each channel's usual value. The list may be shared, so do not change it."""
-        if self._levels is not None:
-            return self._levels
-        slot = hour % WEEK
-        return [n.level + n.offsets[slot] if n.offsets else n.level for n in self.normals]
 
     def add_reference(self, hour: int, weight: float, values: list[float]) -> None:
         assert self._history is not None
@@ -89,15 +75,7 @@ class Baseline:
         """The first channel's history less its cycles; empty once there is no more to learn."""
         rows = [] if self._history is None else self._rows().tolist()
         level = self.normals[0].level
-        return [row[_VALUES] - self.expected(int(row[_HOUR]))[0] + level for row in rows]
-
-    def deviation(self, channel: int, weight: float) -> float:
-        """The long-run standard deviation of a step."""
-        normal = self.normals[channel]
-        # In a step far smaller than usual, what looked like wobble may be clustered sampling.
-        thinness = self.weight_cap / (_THIN * weight)
-        wobble = normal.wobble * thinness if thinness > 1 else normal.wobble
-        return math.sqrt(normal.variance / weight + wobble)
+        return [row[_VALUES] - self.usual(0, int(row[_HOUR])) + level for row in rows]
 
     def disown(self, steps: int, suspects: int) -> None:
         """The last steps turned out to be the start of an alarm, and more of them may have been."""
@@ -107,16 +85,6 @@ class Baseline:
                 rows[max(self.reference_steps, len(rows) - count) :, _CALM] = mark
             if suspects > STEPS_IN_DOUBT:  # the level and the noise may have learnt from them
                 self._fit()
-
-    def record(self, weight: float, excess: list[float]) -> None:
-        """Count in the tails a step that turned out to be no lasting change."""
-        self.tails.steps += 1
-        for channel, normal in enumerate(self.normals):
-            moved = excess[channel] * normal.sharpness
-            if moved * moved >= FAR * FAR * (normal.variance / weight + normal.wobble):
-                z = moved / self.deviation(channel, weight)
-                if abs(z) >= FAR:
-                    self.tails.add(channel, z)
 
     def record_odd(self, hour: int, weight: float, excess: list[float]) -> None:
         """The same for a step of a passing alarm, which the history does not count as calm."""
@@ -171,7 +139,7 @@ class Baseline:
         """Move each channel's level, keeping its cycles and noise."""
         for normal, change in zip(self.normals, changes, strict=True):
             normal.level += change
-        self._set_normals(self.normals)
+        self.set_normals(self.normals)
         if self._history is not None:
             rows = self._rows()
             rows[:, _VALUES:] += changes
@@ -182,11 +150,6 @@ class Baseline:
     def _set_fitted_steps(self, steps: int) -> None:
         self.fitted_steps = steps
         self.level_steps = max(self.reference_steps, min(steps, _STEPS_FOR_A_LEVEL))
-
-    def _set_normals(self, normals: list[Normal]) -> None:
-        self.normals = normals
-        cyclic = any(normal.offsets for normal in normals)
-        self._levels = None if cyclic else [normal.level for normal in normals]
 
     def _rows(self) -> Floats:
         assert self._history is not None
@@ -203,23 +166,22 @@ class Baseline:
         weights = np.minimum(rows[:, _WEIGHT], self.weight_cap)
         self._set_fitted_steps(len(rows))
         steps = self.reference_steps, self.level_steps
-        self._set_normals(
-            [
-                fit_normal(self.season, hours, values, weights, variance, *steps)
-                for values, variance in zip(rows.T[_VALUES:], self._sampling_variances, strict=True)
-            ]
-        )
+        normals = [
+            fit_normal(self.season, hours, values, weights, variance, *steps)
+            for values, variance in zip(rows.T[_VALUES:], self._sampling_variances, strict=True)
+        ]
         if len(set(self._sampling_variances)) == 1 < self.channels:
             # Shares of one whole wobble alike, even one so rare that it has yet to show it.
-            usual = statistics.median(normal.wobble for normal in self.normals)
-            for normal in self.normals:
+            usual = statistics.median(normal.wobble for normal in normals)
+            for normal in normals:
                 normal.wobble = max(normal.wobble, usual)
+        self.set_normals(normals)
         self._record_tails()
         if not self.familiar or not all(self.familiar):
             self.familiar = familiar_hours(self.season, hours)
         cycles_known = self.season == "none" or hours[-1] - hours[0] >= _ENOUGH_HOURS
         if len(rows) >= _ENOUGH_STEPS and cycles_known:
-            self._history, self._odd_rows = None, []
+            self._history, self._odd_rows, self.is_learning = None, [], False
 
     def _record_tails(self) -> None:
         """Measure again, from the present fit, how far out each calm or odd step lay."""
@@ -235,7 +197,7 @@ class Baseline:
         """By row and channel, how far from normal it lies, in the deviations of a short run."""
         slots = rows[:, _HOUR].astype(np.int64) % WEEK
         weights = np.minimum(rows[:, _WEIGHT], self.weight_cap)
-        thinness = np.maximum(self.weight_cap / (_THIN * weights), 1)
+        thinness = np.maximum(self.weight_cap / (THIN * weights), 1)
         distances = rows[:, _VALUES:].copy()
         for column, normal in zip(distances.T, self.normals, strict=True):
             column -= normal.level + (np.array(normal.offsets)[slots] if normal.offsets else 0)
@@ -246,11 +208,12 @@ class Baseline:
 
     def to_json(self) -> dict[str, Any]:
         packed = None if self._history is None else self._rows().astype("<f8").tobytes()
+        unsure = self.familiar if 0 in self.familiar else b""
         return {
             "channels": self.channels,
             "season": self.season,
             "normals": [list(vars(normal).values()) for normal in self.normals],
-            "unfamiliar": [hour for hour, known in enumerate(self.familiar) if not known],
+            "unfamiliar": [hour for hour, known in enumerate(unsure) if not known],
             "weight_cap": self.weight_cap if self.normals else None,
             "reference_steps": self.reference_steps,
             "fitted_steps": self.fitted_steps,
@@ -265,22 +228,23 @@ class Baseline:
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Baseline":
         self = cls(saved["channels"], saved["season"])
-        self._set_normals([Normal(*normal) for normal in saved["normals"]])
+        self.set_normals([Normal(*normal) for normal in saved["normals"]])
         if self.normals:
             unfamiliar = set(saved["unfamiliar"])
-            self.familiar = [hour not in unfamiliar for hour in range(WEEK)]
+            self.familiar = bytes(hour not in unfamiliar for hour in range(WEEK))
             self.weight_cap = saved["weight_cap"]
         self.reference_steps = saved["reference_steps"]
         self._set_fitted_steps(saved["fitted_steps"])
         self._sampling_variances = saved["sampling_variances"]
-        self._history = None
-        if saved["history"] is not None:
+        self._history, self.is_learning = None, saved["history"] is not None
+        if self.is_learning:
             numbers = np.frombuffer(base64.b64decode(saved["history"]), "<f8")
             self._history = array("d", numbers.astype(float).tobytes())
         self._next_fit = saved["next_fit"]
         self._alarms = saved["alarms"]
         if "tails" in saved:
-            self.tails, self._odd_rows = Tails.from_json(saved["tails"]), saved["odd_rows"]
+            self.tails.restore(saved["tails"])
+            self._odd_rows = saved["odd_rows"]
         elif self.normals and self._history is not None:  # format 1
             self._record_tails()
         else:

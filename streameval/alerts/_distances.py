@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
+from streameval.accumulators._bin_table import whole_bins_below
 from streameval.accumulators._bins import Bins
 from streameval.alerts._season import Floats
 
@@ -53,12 +54,13 @@ def counts_between(bins: Bins, edges: ArrayLike) -> Floats:
 
 def counts_below(bins: Bins, edges: ArrayLike) -> Floats:
     """An edge inside a bin of several distinct scores splits it in proportion."""
-    at = np.asarray(edges, dtype=float)
-    counts, floors = bins.negative, bins.thresholds
+    at, counts = np.ascontiguousarray(edges, dtype=float), bins.negative
+    running: Floats = np.concatenate(([0.0], counts.cumsum()))
+    if bins.level and (whole := whole_bins_below(bins, at.data)) is not None:
+        return np.asarray(running[whole])  # the usual case, as grids nest
+    floors = bins.thresholds
     after = floors.searchsorted(at)
-    below: Floats = np.concatenate(([0.0], counts.cumsum()))[after]
-    if (floors.take(after, mode="clip") == at).all():  # the usual case, as the bins' grids nest
-        return below
+    below: Floats = running[after]
     ceilings = bins.ceilings[after - 1]
     inside = (after > 0) & (ceilings > at)
     if inside.any():

@@ -55,12 +55,12 @@ def fit_cycles(
     return offsets, held_out
 
 
-def familiar_hours(season: str, hours: NDArray[np.int64]) -> list[bool]:
+def familiar_hours(season: str, hours: NDArray[np.int64]) -> bytes:
     """For each hour of the week, whether its time of day and its kind of day have been seen."""
     familiar = np.ones(WEEK, dtype=bool)
     for pattern in PATTERNS[season][:2]:
         familiar &= np.bincount(pattern[hours % WEEK], minlength=DAY)[pattern] > 0
-    return [bool(known) for known in familiar.tolist()]
+    return familiar.tobytes()
 
 
 def _ratio(totals: NDArray[Any], weights: NDArray[Any]) -> Floats:

@@ -1,19 +1,28 @@
+# cython: boundscheck=True, wraparound=True, cdivision=False
 """The evidence that a series has left its baseline in given directions, and the alarm it raises."""
 
+from __future__ import annotations
+
 import math
-import operator
 import statistics
-from collections import deque
-from dataclasses import asdict, dataclass
-from itertools import islice, pairwise
-from typing import Any, Literal, NamedTuple
+from dataclasses import asdict
+from itertools import pairwise
+from typing import Any
 
-from streameval.alerts._baseline import Baseline
+import cython
+
+from streameval.alerts._alarm import Alarm, Change, Side
 from streameval.alerts._cusum import LOWEST_THRESHOLD, Evidence, threshold
+from streameval.alerts._expectation import Expectation
 from streameval.alerts._season import WEEK
+from streameval.alerts._steps import RecentSteps
 
-Change = Literal["opened", "escalated", "resolved"]
+if not cython.compiled:
+    from math import hypot, log
 
+    from streameval.accumulators._interpreted import Index
+
+_LOWEST_THRESHOLD, _WEEK = LOWEST_THRESHOLD, WEEK  # here, C numbers
 _STEPS_TO_SETTLE = 20  # an alarm's own level is the mean of this many steps
 _ALARM_ERRORS = 1.5  # shifts within so many standard errors of that level are tolerated
 _EVIDENCE_TO_RESOLVE = 6.0
@@ -25,87 +34,56 @@ _NEARLY_ALL = 0.8  # of a count's root, so 96% of the count
 _MOST_FOR_A_COUNT = 0.8  # of the surprise that would open an alarm
 
 
-class Step(NamedTuple):
-    start: int
-    hour: int
-    weight: float
-    expected: list[float]
-    excess: list[float]
-
-
-class Side(NamedTuple):
-    """A direction in which one channel is watched, and the smallest move that matters."""
-
-    channel: int
-    sign: int
-    margin: float
-    relative_margin: float = 0.0  # a share of the expected value, added to `margin`
-
-    def margin_at(self, expected: list[float]) -> float:
-        return self.margin + self.relative_margin * abs(expected[self.channel])
-
-
-@dataclass
-class Alarm:
-    """A departure from the baseline. Its means cover the steps since it last got worse."""
-
-    since: int
-    since_hour: int
-    sides: list[int]  # those that have moved, the clearest first
-    steps: int
-    weight: float
-    expected: list[float]
-    excess: list[float]
-    bar: list[float]  # the excess that an escalation must clear
-    recovery: float = 0.0  # the evidence that it is over,
-    recovery_steps: int = 0  # and the steps that this has been growing for
-
-
 class Watch:
-    """`recent` is its detector's latest steps, the one being judged last."""
+    """`recent` is its detector's latest steps. The newest is the one being judged."""
 
-    def __init__(self, baseline: Baseline, recent: deque[Step], sides: list[Side]) -> None:
+    def __init__(self, baseline: Expectation, recent: RecentSteps, sides: list[Side]) -> None:
         self.sides = sides
         self.alarm: Alarm | None = None
-        self.run = 0  # the steps whose evidence last opened or escalated the alarm
+        self.run: Index = 0  # the steps whose evidence last opened or escalated the alarm
         self._baseline = baseline
         self._recent = recent
         self._forget_evidence()
 
     def judge(self, risk: float, level_error: float) -> Change | None:
         """`level_error` is the shift, in deviations, that could be an error in the normal level."""
-        baseline, alarm = self._baseline, self.alarm
-        _, hour, weight, expected, excess = self._recent[-1]
-        widening = 1.0 if baseline.familiar[hour % WEEK] else _UNFAMILIAR_MARGIN
-        error = level_error
+        baseline: Expectation = self._baseline
+        recent: RecentSteps = self._recent
+        alarm = self.alarm
+        is_familiar: Index = baseline.familiar[recent.hour(0) % _WEEK]
+        error: float = level_error
         if alarm is not None:
             error = max(error, _ALARM_ERRORS / math.sqrt(min(alarm.steps, _STEPS_TO_SETTLE)))
-        strongest = 0.0
-        for (channel, sign, margin, relative), evidence in self._watched:
-            if relative:
-                margin += relative * abs(expected[channel])
-            margin *= widening
-            moved = sign * excess[channel]
-            if alarm is not None and sign * alarm.bar[channel] > 0:
-                moved -= sign * alarm.bar[channel]
-            if moved > margin or evidence.strongest:
-                deviation = baseline.deviation(channel, weight)
-                z, tolerance = moved / deviation, math.hypot(margin / deviation, error)
-                sharpness = baseline.normals[channel].sharpness
-                if not evidence.is_idle(z, tolerance, sharpness):
-                    freedom = min(baseline.fitted_steps + 10, _MOST_FREEDOM)
-                    surprise = baseline.tails.surprise(channel, sign, z * sharpness)
-                    if (
-                        relative
-                        and moved < _NEARLY_ALL * expected[channel]
-                        and not baseline.tails.is_silent
-                    ):
-                        # One thin bucket is most often a gap in the log, so wait for a second.
-                        surprise = min(surprise, -_MOST_FOR_A_COUNT * math.log(min(risk, 0.01)))
-                    found = evidence.add(z, tolerance, sharpness, freedom, surprise)
-                    strongest = max(strongest, found)
+        strongest: float = 0.0
+        evidence: Evidence
+        for evidence in self._evidence:
+            channel: Index = evidence.channel
+            expected: float = recent.expected(0, channel)
+            margin: float = evidence.margin + evidence.relative_margin * abs(expected)
+            margin *= 1.0 if is_familiar else _UNFAMILIAR_MARGIN
+            moved: float = evidence.sign * recent.excess(0, channel)
+            if alarm is not None:
+                moved -= max(0.0, evidence.sign * alarm.bar[channel])
+            if not (moved > margin or evidence.strongest):
+                continue
+            deviation: float = baseline.deviation(channel, recent.weight(0))
+            z: float = moved / deviation
+            tolerance: float = hypot(margin / deviation, error)
+            sharpness: float = baseline.sharpness(channel)
+            if evidence.is_idle(z, tolerance, sharpness):
+                continue
+            surprise: float = baseline.tails.surprise(channel, evidence.sign, z * sharpness)
+            if (
+                evidence.relative_margin
+                and moved < _NEARLY_ALL * expected
+                and not baseline.tails.is_silent()
+            ):
+                # One thin bucket is most often a gap in the log, so wait for a second.
+                surprise = min(surprise, -_MOST_FOR_A_COUNT * log(min(risk, 0.01)))
+            freedom: float = min(baseline.fitted_steps + 10, _MOST_FREEDOM)
+            strongest = max(strongest, evidence.add(z, tolerance, sharpness, freedom, surprise))
 
-        if strongest > LOWEST_THRESHOLD and strongest > threshold(risk / len(self.sides)):
+        if strongest > _LOWEST_THRESHOLD and strongest > threshold(risk / len(self.sides)):
             return self._raise_alarm(strongest)
         if alarm is not None:
             self._follow(alarm)
@@ -113,9 +91,9 @@ class Watch:
                 return "resolved"
         return None
 
-    def open_for(self, steps: int) -> Change | None:
+    def open_for(self, steps: Index) -> Change | None:
         """Another test has found a shift in the last steps. Open an alarm if it matters."""
-        alarm, side = summary(self.latest(steps), [0]), self.sides[0]
+        alarm, side = self._recent.summary(steps, [0]), self.sides[0]
         if side.sign * alarm.excess[side.channel] <= side.margin_at(alarm.expected):
             return None
         self.alarm, self.run = alarm, steps
@@ -126,16 +104,16 @@ class Watch:
         self.alarm = None
         self._forget_evidence()
 
-    def latest(self, steps: int) -> list[Step]:
-        return list(islice(self._recent, max(len(self._recent) - steps, 0), None))
-
     def _raise_alarm(self, strongest: float) -> Change:
-        strength = [evidence.strongest for _, evidence in self._watched]
-        sides = [index for index, found in enumerate(strength) if found > 0.7 * strongest]
+        evidence: Evidence
+        sides = []
+        for index, evidence in enumerate(self._evidence):
+            if evidence.strongest > 0.7 * strongest:
+                sides.append(index)
         sides.sort(key=self._clarity, reverse=True)
-        self.run, former = self._watched[sides[0]][1].run, self.alarm
-        steps = _likeliest_shift(self.latest(self.run), self.sides[sides[0]], former)
-        alarm = self.alarm = summary(steps, sides)
+        evidence, former = self._evidence[sides[0]], self.alarm
+        self.run = evidence.run
+        alarm = self.alarm = self._recent.summary(self._likeliest_shift(evidence), sides)
         self._forget_evidence()
         # A fall that turns into a rise is another change, with its own date.
         if former is None or all(
@@ -149,17 +127,31 @@ class Watch:
 
     def _clarity(self, index: int) -> float:
         """How many standard errors a side has moved while its evidence grew."""
-        (channel, sign, *_), evidence = self._watched[index]
-        run = summary(self.latest(evidence.run), [])
+        evidence: Evidence = self._evidence[index]
+        channel, sign = evidence.channel, evidence.sign
+        run = self._recent.summary(evidence.run, [])
         moved = sign * run.excess[channel]
         if self.alarm is not None:
             moved -= max(0.0, sign * self.alarm.bar[channel])
         error = self._baseline.deviation(channel, run.weight / run.steps) / math.sqrt(run.steps)
-        return moved / error
+        return float(moved / error)
+
+    def _likeliest_shift(self, evidence: Evidence) -> Index:
+        """How many of its steps a single shift, from normal or from the alarm, explains best."""
+        channel, sign = evidence.channel, evidence.sign
+        level = 0.0 if self.alarm is None else max(0.0, sign * self.alarm.bar[channel])
+        best, best_length, total, weight = 0.0, evidence.run, 0.0, 0.0
+        for back in range(min(evidence.run, self._recent.size)):
+            weight += self._recent.weight(back)
+            total += self._recent.weight(back) * (sign * self._recent.excess(back, channel) - level)
+            if total / math.sqrt(weight) > best:
+                best, best_length = total / math.sqrt(weight), back + 1
+        return best_length
 
     def _follow(self, alarm: Alarm) -> None:
         """Bring an open alarm up to date."""
-        _, _, weight, expected, excess = self._recent[-1]
+        recent: RecentSteps = self._recent
+        weight, expected, excess = recent.weight(0), recent.expectations(0), recent.excesses(0)
         alarm.steps += 1
         alarm.weight += weight
         share = weight / alarm.weight
@@ -190,58 +182,36 @@ class Watch:
     def _is_back(self, alarm: Alarm, level_error: float) -> bool:
         """Whether the latest steps are at the normal level, and no mere lull in a noisy alarm."""
         length = min(alarm.recovery_steps, _STEPS_TO_SETTLE)
-        steps = [one for one in self.latest(length + _STEPS_TO_SETTLE) if one.start >= alarm.since]
-        before, now = steps[:-length], summary(steps[-length:], alarm.sides)
+        steps = min(length + _STEPS_TO_SETTLE, self._recent.count_since(alarm.since))
+        now = self._recent.summary(min(length, steps), alarm.sides)
         for side in map(self.sides.__getitem__, alarm.sides):
             deviation = self._baseline.deviation(side.channel, now.weight / now.steps)
             tolerance = math.hypot(side.margin_at(now.expected), level_error * deviation)
             if side.sign * now.excess[side.channel] > tolerance:
                 return False
         side = self.sides[alarm.sides[0]]
-        if length == _STEPS_TO_SETTLE or len(before) < 3 or side.relative_margin:
+        if length == _STEPS_TO_SETTLE or steps - length < 3 or side.relative_margin:
             return True  # a count's shortfall swings with its cycle, and that is no noise
-        earlier = [side.sign * step.excess[side.channel] for step in before]
+        before = range(steps - 1, length - 1, -1)
+        earlier = [side.sign * self._recent.excess(back, side.channel) for back in before]
         variance = statistics.fmean((a - b) ** 2 for a, b in pairwise(earlier)) / 2
         error = math.sqrt(variance / length)
-        return (
+        return bool(
             statistics.fmean(earlier) - side.sign * now.excess[side.channel]
             > _ERRORS_TO_RESOLVE * error
         )
 
     def _forget_evidence(self) -> None:
-        self._watched = [(side, Evidence()) for side in self.sides]
+        self._evidence: list[Any] = [Evidence(side) for side in self.sides]
 
     def to_json(self) -> dict[str, Any]:
         return {
             "sides": self.sides,
             "alarm": None if self.alarm is None else asdict(self.alarm),
-            "evidence": [[one.sums, one.runs, one.strongest, one.run] for _, one in self._watched],
+            "evidence": [one.to_json() for one in self._evidence],
         }
 
     def restore(self, saved: dict[str, Any]) -> None:
         self.alarm = None if saved["alarm"] is None else Alarm(**saved["alarm"])
-        evidence = [Evidence(*one) for one in saved["evidence"]]
-        self._watched = list(zip(self.sides, evidence, strict=True))
-
-
-def summary(steps: list[Step], sides: list[int]) -> Alarm:
-    """An alarm that covers just these steps."""
-    weights = [step.weight for step in steps]
-    total = sum(weights)
-    expected, excess = (
-        [sum(map(operator.mul, weights, channel)) / total for channel in zip(*rows, strict=True)]
-        for rows in ([step.expected for step in steps], [step.excess for step in steps])
-    )
-    return Alarm(steps[0].start, steps[0].hour, sides, len(steps), total, expected, excess, excess)
-
-
-def _likeliest_shift(steps: list[Step], side: Side, former: Alarm | None) -> list[Step]:
-    """The trailing steps that a single shift, from normal or from an alarm, explains best."""
-    level = 0.0 if former is None else max(0.0, side.sign * former.bar[side.channel])
-    best, best_length, total, weight = 0.0, len(steps), 0.0, 0.0
-    for length, step in enumerate(reversed(steps), 1):
-        weight += step.weight
-        total += step.weight * (side.sign * step.excess[side.channel] - level)
-        if total / math.sqrt(weight) > best:
-            best, best_length = total / math.sqrt(weight), length
-    return steps[-best_length:]
+        for evidence, one in zip(self._evidence, saved["evidence"], strict=True):
+            evidence.restore(one)

@@ -42,8 +42,7 @@ def report(
         is_table = options.format == OutputFormat.TABLE
         estimates = is_table and not options.no_nowcast and reader_of(monitor).has_nowcasts()
         query["nowcast"] = nowcast or estimates
-        one_pass = is_table and prints_rows and not any(query.values())
-        rows = reader_of(monitor).rows_before_verdict() if one_pass else monitor.iter_rows(**query)
+        rows = monitor.iter_rows(**query)
         show(monitor, {"": rows} if prints_rows else {}, options, nowcast)
         if html is not None:
             view = {name: query.get(name) for name in ("window", "every", "since", "until")}

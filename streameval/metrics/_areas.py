@@ -5,13 +5,16 @@ from __future__ import annotations
 from typing import Any
 
 import cython
+import numpy as np
 
+from streameval.accumulators._many_scores import ManyBins
 from streameval.accumulators._ranks import Ranks
 
 if not cython.compiled:
     from math import log1p
 
-    from streameval.accumulators._interpreted import DoubleColumn, Index, plain
+    from streameval.accumulators._interpreted import DoubleColumn, Doubles, Index, plain
+    from streameval.metrics._intervals import logit_interval
 
 _NAN = float("nan")
 
@@ -48,10 +51,7 @@ def total(column: Any, weighted: Any) -> float:
 
 
 def measure_roc_auc(bins: Any) -> Any:
-    """The value, its least and most, and DeLong's variance.
-
-    The pairs within a mixed bin count half, and could count anything from none to all.
-    """
+    """The value, its least and most, and DeLong's variance."""
     negatives: float = total(bins.negative, bins.weighted)
     positives: float = total(bins.positive, bins.weighted)
     if not (negatives and positives):
@@ -64,11 +64,98 @@ def measure_roc_auc(bins: Any) -> Any:
     if bins.weighted:
         negatives = positives = 1.0
     scores: DoubleColumn = plain(bins.scores)
+    return roc_auc_in(
+        negative, positive, scores, 0, len(scores),
+        negatives, positives, negative_share, positive_share,
+    )  # fmt: skip
+
+
+def measure_average_precision(bins: Any) -> Any:
+    """The value, its least and most, and its variance by the jackknife."""
+    positives: float = total(bins.positive, bins.weighted)
+    if not positives:
+        return _NAN, _NAN, _NAN, _NAN
+    return average_precision_in(
+        plain(bins.negative), plain(bins.positive), plain(bins.scores), 0, len(bins.scores),
+        positives, bins.typical[0], bins.typical[1],
+    )  # fmt: skip
+
+
+def of_many(many: ManyBins, is_roc: bool) -> Any:
+    """Each group's ROC AUC, or else its average precision."""
+    return [measure_group(many, group, is_roc)[0] for group in range(many.groups)]
+
+
+def estimates_of_many(many: ManyBins, is_roc: bool, name: Any, z: float) -> Any:
+    """For each group, what `Metric._estimates` gives for ROC AUC or for average precision."""
+    measures: Doubles = plain(np.empty(4 * many.groups))
+    group: Index
+    at: Index
+    with cython.nogil:
+        for group in range(many.groups):
+            at = 4 * group
+            measures[at], measures[at + 1], measures[at + 2], measures[at + 3] = measure_group(
+                many, group, is_roc
+            )
+    found = []
+    value: float
+    least: float
+    most: float
+    low: float
+    high: float
+    trials: float
+    for group in range(many.groups):
+        at = 4 * group
+        value, least, most = measures[at], measures[at + 1], measures[at + 2]
+        low = high = _NAN
+        if value == value:
+            trials = many.sizes[2 * group + 1]
+            if is_roc:
+                trials = min(trials, many.sizes[2 * group])
+            low, high = logit_interval(value, measures[at + 3], trials, z)
+            low, high = min(low, value), max(high, value)
+        bound: float = max(most - value, value - least) if least < most else 0.0
+        found.append(((name, None, value, low, high, bound),))
+    return found
+
+
+def measure_group(many: ManyBins, group: Index, is_roc: bool) -> tuple[float, float, float, float]:
+    negatives: float = many.sizes[2 * group]
+    positives: float = many.sizes[2 * group + 1]
+    start: Index = many.bounds[group]
+    stop: Index = many.bounds[group + 1]
+    if not positives or (is_roc and not negatives):
+        return _NAN, _NAN, _NAN, _NAN
+    if is_roc:
+        return roc_auc_in(
+            many.negative, many.positive, many.scores, start, stop,
+            negatives, positives, 1.0 / negatives, 1.0 / positives,
+        )  # fmt: skip
+    return average_precision_in(
+        many.negative, many.positive, many.scores, start, stop, positives, 1.0, 1.0
+    )
+
+
+def roc_auc_in(
+    negative: DoubleColumn,
+    positive: DoubleColumn,
+    scores: DoubleColumn,
+    start: Index,
+    stop: Index,
+    negatives: float,
+    positives: float,
+    negative_share: float,
+    positive_share: float,
+) -> tuple[float, float, float, float]:
+    """The pairs within a mixed bin count half, and could count anything from none to all.
+
+    A side's share is the part of its weight that a typical event has.
+    """
     below: float = 0.0
     wins: float = 0.0
     unsure: float = 0.0
     at: Index
-    for at in range(len(scores)):
+    for at in range(start, stop):
         wins += positive[at] * (2.0 * below + negative[at])
         unsure += positive[at] * negative[at] * (scores[at] != scores[at])
         below += negative[at]
@@ -80,7 +167,7 @@ def measure_roc_auc(bins: Any) -> Any:
     of_positives: float = 0.0
     of_negatives: float = 0.0
     gap: float
-    for at in range(len(scores)):
+    for at in range(start, stop):
         gap = below + 0.5 * negative[at] - value * negatives
         of_positives += positive[at] * gap * gap
         gap = above - 0.5 * positive[at] - value * positives
@@ -106,19 +193,20 @@ def precision_in(
     return (hits + positive) / (flagged + positive + negative)
 
 
-def measure_average_precision(bins: Any) -> Any:
-    """The value, its least and most, and its variance by the jackknife.
+def average_precision_in(
+    negative: DoubleColumn,
+    positive: DoubleColumn,
+    scores: DoubleColumn,
+    start: Index,
+    stop: Index,
+    positives: float,
+    negative_step: float,
+    step: float,
+) -> tuple[float, float, float, float]:
+    """A mixed bin does best with its positives tied on top, and worst with them strung out below.
 
-    A mixed bin does best with its positives tied on top, and worst with them strung out below.
+    The steps are the weights of a typical negative and positive.
     """
-    negative: DoubleColumn = plain(bins.negative)
-    positive: DoubleColumn = plain(bins.positive)
-    scores: DoubleColumn = plain(bins.scores)
-    negative_step: float = bins.typical[0]
-    step: float = bins.typical[1]
-    positives: float = total(bins.positive, bins.weighted)
-    if not positives:
-        return _NAN, _NAN, _NAN, _NAN
     hits: float = 0.0
     misses: float = 0.0
     value: float = 0.0
@@ -134,7 +222,7 @@ def measure_average_precision(bins: Any) -> Any:
     worst: float
     growth: float
     at: Index
-    for at in range(len(scores) - 1, -1, -1):
+    for at in range(stop - 1, start - 1, -1):
         if positive[at]:
             share = positive[at] / positives
             precision = precision_in(
@@ -158,7 +246,7 @@ def measure_average_precision(bins: Any) -> Any:
     hits = misses = 0.0
     variance: float = 0.0
     gap: float
-    for at in range(len(scores) - 1, -1, -1):
+    for at in range(stop - 1, start - 1, -1):
         variance += negative[at] * drag * negative_step * drag
         if positive[at]:
             share = positive[at] / positives

@@ -4,11 +4,12 @@ A metric's subclass adds an accumulator's spec and a formula.
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
 from streameval.accumulators._event import ITEMS, VALUES
 from streameval.accumulators._lock import Lock
+from streameval.accumulators._many_scores import ManyBins
 from streameval.accumulators._own import OwnFunction
 from streameval.accumulators._spec import Spec
 from streameval.accumulators._state import State
@@ -246,6 +247,13 @@ class Metric(Evaluator):
         if isinstance(summary, dict):
             return [Estimate.of(self.name, label, found) for label, found in summary.items()]
         return [Estimate.of(self.name, None, summary)]
+
+    def _estimates_of_many(self, many: ManyBins, level: float) -> list[Sequence[tuple[Any, ...]]]:
+        """For a metric of scores, the `_estimates` of each group."""
+        return [self._estimates(many.of_group(group), level) for group in range(many.groups)]
+
+    def _values_of_many(self, many: ManyBins) -> list[float]:
+        return [self._value(many.of_group(group)) for group in range(many.groups)]
 
     def _describe(self) -> dict[str, Any]:
         return describe(self)

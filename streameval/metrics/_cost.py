@@ -6,8 +6,9 @@ from typing import Any
 from streameval.metrics import _arguments as arguments
 from streameval.metrics._arguments import Label
 from streameval.metrics._confusion_counts import positive_counts, positive_squares
+from streameval.metrics._intervals import score_interval
 from streameval.metrics._label_base import ClassMetric, ratio
-from streameval.metrics._uncertainty import Summary, exact, score_interval
+from streameval.metrics._uncertainty import Summary, exact
 
 __all__ = ["Cost"]
 

@@ -7,8 +7,9 @@ from streameval.accumulators._spec import Spec
 from streameval.accumulators._sums import SATURATED, Ratios
 from streameval.metrics import _arguments as arguments
 from streameval.metrics._base import Metric
+from streameval.metrics._intervals import log_interval, student
 from streameval.metrics._losses import MeanLoss, MeanShare, RootMeanLoss, effective_events
-from streameval.metrics._uncertainty import Summary, exact, log_interval, student
+from streameval.metrics._uncertainty import Summary, exact
 
 __all__ = ["RMSLE", "WAPE", "Coverage", "IntervalWidth", "Pinball"]
 

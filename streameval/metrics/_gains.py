@@ -10,9 +10,9 @@ from streameval.accumulators._scores import Scores
 from streameval.metrics import _areas as areas
 from streameval.metrics._arguments import DEFAULT_MAX_BINS, Average, Label
 from streameval.metrics._curves import rates, shares
+from streameval.metrics._intervals import logit_interval
 from streameval.metrics._ranking import PrecisionAtTop
 from streameval.metrics._ranking_base import RankingMetric, effective_events
-from streameval.metrics._uncertainty import logit_interval
 
 __all__ = ["Gain", "Gini", "Lift"]
 

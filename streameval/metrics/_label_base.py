@@ -18,7 +18,8 @@ from streameval.metrics._confusion_counts import (
     positive_squares,
     summed,
 )
-from streameval.metrics._uncertainty import NAN, Summary, exact, score_interval
+from streameval.metrics._intervals import score_interval
+from streameval.metrics._uncertainty import NAN, Summary, exact
 
 
 def ratio(part: Any, whole: Any) -> Any:

@@ -10,14 +10,8 @@ from streameval.accumulators._sums import SATURATED, Losses, Sums
 from streameval.metrics import _arguments as arguments
 from streameval.metrics._arguments import Label
 from streameval.metrics._base import Metric
-from streameval.metrics._uncertainty import (
-    NAN,
-    Summary,
-    exact,
-    log_interval,
-    score_interval,
-    student,
-)
+from streameval.metrics._intervals import log_interval, score_interval, student
+from streameval.metrics._uncertainty import NAN, Summary, exact
 
 __all__ = ["MAE", "MAPE", "MSE", "RMSE", "SMAPE", "Brier", "LogLoss", "MeanError"]
 

@@ -10,8 +10,9 @@ from streameval.accumulators._spec import Spec
 from streameval.metrics import _arguments as arguments
 from streameval.metrics._arguments import Average, Label
 from streameval.metrics._confusion_counts import Counts, slopes_by_count, summed
+from streameval.metrics._intervals import score_interval
 from streameval.metrics._label_base import ClassMetric, ratio
-from streameval.metrics._uncertainty import NAN, Summary, exact, score_interval
+from streameval.metrics._uncertainty import NAN, Summary, exact
 
 # The events that have one shape: their numbers of right, wrong and missed labels, their share of
 # all weight, and the sum of the squares of their own shares.

@@ -8,18 +8,20 @@ import numpy as np
 
 from streameval.accumulators._columns import Array
 from streameval.accumulators._lock import Lock
+from streameval.accumulators._many_scores import ManyBins
 from streameval.accumulators._scores import Scores
 from streameval.accumulators._state import State
 from streameval.metrics import _areas as areas
 from streameval.metrics._arguments import DEFAULT_MAX_BINS, Average, Label, number, positive_share
 from streameval.metrics._curves import rates, running, shares
+from streameval.metrics._intervals import logit_interval
 from streameval.metrics._ranking_base import (
     RankingMetric,
     effective_events,
     variance_of_mean,
     weighted_mean,
 )
-from streameval.metrics._uncertainty import Summary, logit_interval
+from streameval.metrics._uncertainty import Summary, z_for
 
 __all__ = [
     "KS",
@@ -76,6 +78,14 @@ class ROCAUC(RankingMetric):
             super()._measure(scores) if self._max_fpr < 1 else areas.measure_roc_auc(scores.bins())
         )
 
+    def _estimates_of_many(self, many: ManyBins, level: float) -> Any:
+        if self._max_fpr < 1:
+            return super()._estimates_of_many(many, level)
+        return areas.estimates_of_many(many, True, self.name, z_for(level))
+
+    def _values_of_many(self, many: ManyBins) -> Any:
+        return super()._values_of_many(many) if self._max_fpr < 1 else areas.of_many(many, True)
+
     def _formula(self, tp: Array, fp: Array) -> Any:
         tpr, fpr, cap = rates(tp), rates(fp), self._max_fpr
         width = np.diff(np.minimum(fpr, cap))
@@ -108,6 +118,12 @@ class AveragePrecision(RankingMetric):
 
     def _measure(self, scores: Scores) -> Any:
         return areas.measure_average_precision(scores.bins())
+
+    def _estimates_of_many(self, many: ManyBins, level: float) -> Any:
+        return areas.estimates_of_many(many, False, self.name, z_for(level))
+
+    def _values_of_many(self, many: ManyBins) -> Any:
+        return areas.of_many(many, False)
 
     def _limits(
         self, value: float, variance: float, trials: float, z: float

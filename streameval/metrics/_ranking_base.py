@@ -15,9 +15,10 @@ from streameval.metrics import _curves as curves
 from streameval.metrics._arguments import DEFAULT_MAX_BINS, Average, Label
 from streameval.metrics._base import Metric
 from streameval.metrics._curves import OperatingPoint, PRCurve, ROCCurve, running
+from streameval.metrics._intervals import score_interval
 from streameval.metrics._label_base import ratio
 from streameval.metrics._resampling import measure_curve
-from streameval.metrics._uncertainty import NAN, UNDEFINED, Summary, score_interval
+from streameval.metrics._uncertainty import NAN, UNDEFINED, Summary
 
 
 class RankingMetric(Metric):

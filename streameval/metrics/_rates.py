@@ -8,9 +8,10 @@ from streameval.accumulators._spec import Spec
 from streameval.metrics import _arguments as arguments
 from streameval.metrics._arguments import DEFAULT_MAX_BINS, Label
 from streameval.metrics._base import Metric
+from streameval.metrics._intervals import score_interval
 from streameval.metrics._label_base import ratio
 from streameval.metrics._losses import MeanLoss
-from streameval.metrics._uncertainty import Summary, exact, score_interval
+from streameval.metrics._uncertainty import Summary, exact
 
 __all__ = ["FlagRate", "MeanScore", "PositiveRate"]
 

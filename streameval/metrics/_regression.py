@@ -13,16 +13,9 @@ from streameval.accumulators._sums import SATURATED, Moments
 from streameval.metrics import _arguments as arguments
 from streameval.metrics._arguments import DEFAULT_MAX_BINS
 from streameval.metrics._base import Metric
+from streameval.metrics._intervals import log_interval, student, wilson
 from streameval.metrics._ranking_base import effective_events
-from streameval.metrics._uncertainty import (
-    NAN,
-    UNDEFINED,
-    Summary,
-    exact,
-    log_interval,
-    student,
-    wilson,
-)
+from streameval.metrics._uncertainty import NAN, UNDEFINED, Summary, exact
 
 __all__ = ["R2", "ErrorQuantile"]
 

@@ -10,9 +10,10 @@ from streameval.accumulators._columns import Array
 from streameval.metrics._arguments import Label
 from streameval.metrics._base import Estimate
 from streameval.metrics._confusion_counts import ConfusionCounts, confusion_counts
+from streameval.metrics._intervals import wilson
 from streameval.metrics._label_base import ClassMetric, LabelMetric, ratio
 from streameval.metrics._labels import F1, IBA, GeometricMean, Precision, Recall, Specificity
-from streameval.metrics._uncertainty import Summary, exact, wilson, z_for
+from streameval.metrics._uncertainty import Summary, exact, z_for
 
 __all__ = ["ClassificationReport", "ConfusionMatrix"]
 

@@ -110,7 +110,8 @@ class ShardPlan:
             self.settings.buckets.show(partial.end),
         )
         series, cell = Series(*partial[2:5]), self.layout.load(partial.state)
-        return [{**row, "status": status} for row in self._formulas.rows(start, end, series, cell)]
+        (rows,) = self._formulas.rows([(start, end, series, cell)])
+        return [{**row, "status": status} for row in rows]
 
     def schema(self) -> Any:
         return arrow_schema(self.settings)

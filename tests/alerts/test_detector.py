@@ -3,7 +3,8 @@ import json
 import numpy as np
 import pytest
 
-from streameval.alerts._detector import Detector, Side
+from streameval.alerts._alarm import Side
+from streameval.alerts._detector import Detector
 
 
 def started(values, season="auto", margin=0.0):

@@ -202,15 +202,3 @@ def test_alerts_can_be_off():
     for settings in ({"alerts": False}, {"every": None}):
         monitor = watched(log(gap=BROKEN_AT_45), **settings)
         assert (monitor.alerts(), monitor.verdict()["state"]) == ([], "off")
-
-
-def test_rows_and_alerts_in_one_pass_are_the_same_as_apart():
-    table = log(size=150, gap=BROKEN_AT_45)
-    settings = {
-        "metrics": ["roc_auc", "f1", "average_precision"],
-        "threshold": 0.5,
-        "by": ["region"],
-    }
-    together, apart = watched(table, **settings), watched(table, **settings)
-    assert repr(list(together._reader.rows_before_verdict())) == repr(apart.rows())
-    assert together.alerts() == apart.alerts() != []

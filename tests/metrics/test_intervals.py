@@ -7,8 +7,9 @@ from scipy import stats
 
 import streameval as se
 from benchmarks import intervals
+from streameval.metrics._intervals import student
 from streameval.metrics._names import parse_metric
-from streameval.metrics._uncertainty import student, z_for
+from streameval.metrics._uncertainty import z_for
 from tests.support import data_file
 
 

@@ -34,7 +34,6 @@ from streameval.monitor._alerting.verdict import (
 from streameval.monitor._nowcast.nowcasts import Nowcasts
 from streameval.monitor._nowcast.rows import newest_nowcasts
 from streameval.monitor._read.history import History
-from streameval.monitor._read.query import Query
 from streameval.monitor._write.engine import Engine
 
 _SECONDS_BETWEEN_WARNINGS = 3_600  # of one kind
@@ -190,9 +189,9 @@ class Alerts:
 
     # What readers and the monitor's verbs call.
 
-    def judge_due_buckets(self, rows: Query | None = None) -> None:
+    def judge_due_buckets(self) -> None:
         if self._active:
-            self._active.catch_up(rows)
+            self._active.catch_up()
 
     def judge_until(self, goal: int, stops: Callable[[], bool]) -> bool:
         """Judge due buckets until `stops` says so. True if it did, with some before `goal` left."""

@@ -3,7 +3,8 @@
 import math
 from typing import Any
 
-from streameval.alerts._detector import Alarm, Change, Detector
+from streameval.alerts._alarm import Alarm, Change
+from streameval.alerts._detector import Detector
 from streameval.alerts._finding import Finding, moved
 from streameval.monitor._alerting.rules.across_buckets import AcrossBuckets, are_clustered
 from streameval.monitor._alerting.rules.metrics import MetricChange

@@ -75,7 +75,7 @@ class Grouping:
     def _explained(self, tracker: Tracker) -> bool:
         rule, series = tracker.rule, tracker.series
         overall = Series(series.model, None, None)
-        for other in self._trackers.rules:
+        for other in self._trackers.rules if rule.explained_by else ():
             cause = self._trackers.of[other].get(overall)
             if cause and other.key in rule.explained_by and cause.source in self._log.open:
                 return True

@@ -2,12 +2,13 @@
 
 import warnings
 from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from time import monotonic
 from typing import Any
 
-from streameval.alerts._detector import Change
+from streameval.alerts._alarm import Change
 from streameval.monitor._alerting.mutes import Mutes
 from streameval.monitor._core.buckets import Buckets
 from streameval.monitor._storage.records import Records
@@ -68,6 +69,7 @@ class AlertLog:
         self.mutes = Mutes(records)
         # By a muted alert's id: the first change kept back, and whether on_alert is owed it.
         self._withheld = {int(key): saved for key, saved in records.items(_WITHHELD)}
+        self._revised: set[int] | None = None  # their ids, while `revising`
         self._retry_at = 0.0
         self.on_alert: OnAlert | None = None
         self.annotate: Callable[[Alert], None] | None = None  # adds what the features say
@@ -124,8 +126,22 @@ class AlertLog:
         kept = self.open[alert.source]
         for name in ("baseline", "value", "until", "current", "slices", "message"):
             setattr(kept, name, getattr(alert, name))
-        if self._replayed is None:
+        if self._replayed is None and self._revised is None:
             self.keep(kept)
+        elif self._replayed is None and self._revised is not None:
+            self._revised.add(kept.id)
+
+    @contextmanager
+    def revising(self) -> Iterator[None]:
+        """While many buckets are judged, store each alert's revisions only once, at the end."""
+        revised: set[int] = set()
+        self._revised = revised
+        try:
+            yield
+        finally:
+            self._revised = None
+        for number in revised:
+            self.keep(self._alerts[number])
 
     def resolve(self, source: str, at: int, accepted: bool = False) -> Alert:
         alert = self.open.pop(source)
@@ -236,7 +252,7 @@ class AlertLog:
     def keep(self, alert: Alert) -> None:
         """Store an alert as it now is, and tell nobody."""
         self._alerts[alert.id] = alert
-        self._records.put(_ALERTS, _key(alert.id), asdict(alert))
+        self._records.put(_ALERTS, _key(alert.id), vars(alert))
 
     def _note(self, change: Change, alert: Alert) -> None:
         if self._replayed is None:

@@ -12,6 +12,7 @@ from hashlib import sha256
 from typing import Any, NamedTuple
 
 from streameval.alerts._detector import FEWEST_REFERENCE_STEPS
+from streameval.monitor._alerting.bucket_cells import BucketCells
 from streameval.monitor._alerting.checkpoints import PINNED
 from streameval.monitor._alerting.draft_records import DraftRecords
 from streameval.monitor._alerting.early import EarlyAlerts
@@ -19,7 +20,7 @@ from streameval.monitor._alerting.grouping import Grouping
 from streameval.monitor._alerting.log import Alert, AlertLog
 from streameval.monitor._alerting.schedule import Stage
 from streameval.monitor._alerting.state import SEED, TRACKERS, AlertState
-from streameval.monitor._alerting.trackers import BucketCells, Trackers
+from streameval.monitor._alerting.trackers import Trackers
 from streameval.monitor._alerting.unread_buckets import unread_buckets
 from streameval.monitor._alerting.wording import counted, listed
 from streameval.monitor._read.history import History

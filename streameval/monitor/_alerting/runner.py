@@ -3,13 +3,13 @@
 import copy
 import json
 import warnings
-from collections import defaultdict
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
 from streameval.alerts._settings import ANOTHER_LOG, AlertSettings
 from streameval.monitor._alerting import new_reference, reference_period
+from streameval.monitor._alerting.bucket_cells import BucketCells, ReadAhead
 from streameval.monitor._alerting.checkpoints import Checkpoint
 from streameval.monitor._alerting.early import EarlyAlerts
 from streameval.monitor._alerting.explanations import Explanations
@@ -19,14 +19,11 @@ from streameval.monitor._alerting.rules.features import FeatureBreaks
 from streameval.monitor._alerting.schedule import Stage
 from streameval.monitor._alerting.stalls import Stalls
 from streameval.monitor._alerting.state import TRACKERS, Acceptance, AlertState, stored_state
-from streameval.monitor._alerting.trackers import BucketCells
 from streameval.monitor._alerting.unread_buckets import DueBucket
 from streameval.monitor._alerting.verdict import Verdict, verdict_on
 from streameval.monitor._nowcast.nowcasts import Nowcasts
 from streameval.monitor._nowcast.reference import PERIOD_SPACE
 from streameval.monitor._read.history import History
-from streameval.monitor._read.query import Query
-from streameval.monitor._read.rows import Row
 from streameval.monitor._storage.additions import Additions
 from streameval.monitor._storage.records import Records
 
@@ -145,10 +142,9 @@ class AlertRunner:
         if alert.metric == FeatureBreaks.name:
             self.early.add_cost(alert)
 
-    def catch_up(self, rows: Query | None = None, stops: Callable[[], bool] | None = None) -> None:
+    def catch_up(self, stops: Callable[[], bool] | None = None) -> None:
         """Judge the buckets that have ended or become final since the last call.
 
-        A caller who wants those buckets' rows too saves half the work by giving its query.
         After each bucket, `stops` may leave the rest for the next call.
         """
         state = self.state
@@ -156,26 +152,28 @@ class AlertRunner:
             return  # the first buckets of a backfill would be judged with its gap as an outage
         marks = state.schedule.marks()
         self.early.begin_round()
-        for bucket, stages in state.schedule.due(state.is_learning):
-            state.unsaved = True
-            if stages[0] is state.schedule.ended and not (state.waiting or self._is_draft):
-                self._take_checkpoints(bucket)
-            cells = {} if bucket.empty else state.history.read(bucket.start, bucket.end)
-            if cells and rows is not None:
-                bucket = bucket._replace(known=_values(rows.rows_of_bucket(bucket.start, cells)))
-            shared = BucketCells(cells)
-            for stage in stages:
-                self._judge_bucket(bucket, shared, stage)
-            if stops is not None and stops():
-                break
-        else:
-            if state.schedule.ended.until is not None:
-                self.early.advance(state.schedule.ended.until)
-                self.early.resolve_unconfirmed()
+        with state.log.revising():
+            self._judge_due(stops)
         if state.schedule.marks() != marks:
             state.unsaved = True
             state.trim()
         self._additions.judged_until = state.schedule.judged_until()
+
+    def _judge_due(self, stops: Callable[[], bool] | None) -> None:
+        state = self.state
+        ahead = ReadAhead(state.history, state.rules)
+        for bucket, stages in state.schedule.due(state.is_learning):
+            state.unsaved = True
+            if stages[0] is state.schedule.ended and not (state.waiting or self._is_draft):
+                self._take_checkpoints(bucket)
+            cells = ahead.cells_of(bucket, state.schedule.goal)
+            for stage in stages:
+                self._judge_bucket(bucket, cells, stage)
+            if stops is not None and stops():
+                return
+        if state.schedule.ended.until is not None:
+            self.early.advance(state.schedule.ended.until)
+            self.early.resolve_unconfirmed()
 
     def _take_checkpoints(self, bucket: DueBucket) -> None:
         state = self.state
@@ -206,6 +204,8 @@ class AlertRunner:
         for rule in state.rules:
             if rule.needs_final == final:
                 alarmed = state.trackers.feed(rule, cells, bucket, bucket.start - first, progress)
+                if not alarmed:
+                    continue
                 if final:
                     alarmed = self.early.hand_over(alarmed, bucket.end, stage.progress)
                     alarmed = stalls.sift(alarmed, self.early.round)
@@ -316,11 +316,3 @@ class AlertRunner:
             reference_period.learnt_so_far(state),
             state.history.engine.counts["labels"] > 0,
         )
-
-
-def _values(rows: list[Row]) -> dict[str, dict[Any, float]]:
-    values: dict[str, dict[Any, float]] = defaultdict(dict)
-    for row in rows:
-        if row["class"] is None:
-            values[row["metric"]][row["model"], row["by"], row["slice"]] = row["value"]
-    return values

@@ -1,10 +1,12 @@
 """The part of a cell that one rule reads, pooled over buckets until there is enough of it."""
 
 import base64
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from streameval.accumulators._spec import Spec
+from streameval.monitor._cells.cell import Cell
 
 
 @dataclass(slots=True)
@@ -13,7 +15,7 @@ class Sample:
     hits: int = 0  # those of the `n` that are positive, flagged or labelled
     accumulator: Any = None
     classes: dict[str, int] | None = None
-    value: float | None = None  # the metric's, where a row has it already
+    value: Any = None  # what its rule reads of the accumulator, if that is already worked out
 
     def copy(self) -> "Sample":
         accumulator = None if self.accumulator is None else self.accumulator.copy()
@@ -42,6 +44,22 @@ class Sample:
         n, hits, packed, classes = saved
         accumulator = packed and Spec.from_json(packed[0]).load(base64.b64decode(packed[1]))
         return cls(n, hits, accumulator, classes)
+
+
+class LazySample(Sample):
+    """Most steps need only the `value`, so the cell's accumulator is made when it is asked for."""
+
+    __slots__ = ("_accumulator_of", "_cell")
+
+    def __init__(
+        self, n: int, hits: int, value: Any, cell: Cell, accumulator_of: Callable[[Cell], Any]
+    ) -> None:
+        self.n, self.hits, self.classes, self.value = n, hits, None, value
+        self._cell, self._accumulator_of = cell, accumulator_of
+
+    @property
+    def accumulator(self) -> Any:
+        return self._accumulator_of(self._cell)
 
 
 def pooled(pool: Sample | None, sample: Sample) -> Sample:

@@ -4,7 +4,8 @@ import json
 from collections.abc import Collection
 from typing import Any
 
-from streameval.alerts._detector import FEWEST_REFERENCE_STEPS, Alarm, Change, Detector
+from streameval.alerts._alarm import Alarm, Change
+from streameval.alerts._detector import FEWEST_REFERENCE_STEPS, Detector
 from streameval.alerts._finding import Finding, figure
 from streameval.alerts._limits import STEPS_TO_CLEAR
 from streameval.monitor._alerting.rules.metrics import LimitRule

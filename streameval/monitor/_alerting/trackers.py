@@ -1,14 +1,13 @@
 """Every rule's tracker for every series, and how they share the false-alarm budget."""
 
 import json
-from collections import Counter
-from collections.abc import Collection, Iterator
-from functools import cached_property
+from collections.abc import Iterator
 from typing import Any
 
 from streameval.monitor._alerting import rollouts
 from streameval.monitor._alerting.auc_tracker import AucTracker
 from streameval.monitor._alerting.breaks import EVERY_MODEL, BreakTracker
+from streameval.monitor._alerting.bucket_cells import BucketCells
 from streameval.monitor._alerting.reference_length import ReferenceLength
 from streameval.monitor._alerting.rules.features import FeatureBreaks
 from streameval.monitor._alerting.rules.metrics import LimitRule, MetricChange
@@ -17,72 +16,14 @@ from streameval.monitor._alerting.rules.traffic import LabelShare, Volume
 from streameval.monitor._alerting.sample import Sample
 from streameval.monitor._alerting.tracker import Alarmed, ChangeTracker, LimitTracker, Tracker
 from streameval.monitor._alerting.unread_buckets import DueBucket
-from streameval.monitor._alerting.volume_tracker import Counts, VolumeTracker
-from streameval.monitor._cells.cell import Cell
+from streameval.monitor._alerting.volume_tracker import VolumeTracker
 from streameval.monitor._storage.catalog import Series
 from streameval.monitor._storage.records import Records
-
-ALL_MODELS = ""  # in place of a model's name, for rules that do not tell models apart
 
 # Shares of the budget: on all traffic, the first metric, the other metrics and the warnings; and
 # everything by slice. The rest is a reserve for traffic that is less tidy than its model.
 _HEADLINE, _METRICS, _WARNINGS, _SLICES = range(4)
 _SHARES = (0.3, 0.2, 0.15, 0.15)
-
-
-class BucketCells:
-    """A bucket's cells, as each rule sees them. Rules by model do not see the `hidden` models."""
-
-    def __init__(self, cells: dict[Series, Cell], hidden: Collection[str] = ()) -> None:
-        self.all = cells
-        self._hidden = hidden
-
-    def seen_by(self, rule: Rule) -> dict[Series, Cell]:
-        cells = self.all if rule.by_model else self._busiest
-        if self._hidden:
-            cells = {one: cell for one, cell in cells.items() if one.model not in self._hidden}
-        if rule.by_slice:
-            return cells
-        return {series: cell for series, cell in cells.items() if series.by is None}
-
-    def counts(self, series: Series, is_split: bool) -> Counts:
-        """Of a series of all models. `is_split` says that no event is known to have two."""
-        cell, total = self._busiest.get(series), self._totals[series.by, series.slice]
-        return Counts(total if is_split or cell is None else cell.n_predictions, total, self.models)
-
-    def labelled(self, series: Series) -> Sample:
-        """All models' labelled share, out of the busiest one's count: they may share events."""
-        n, key = self._busiest[series].n_predictions, (series.by, series.slice)
-        return Sample(n, round(n * self._labelled[key] / (self._totals[key] or 1)))
-
-    @cached_property
-    def models(self) -> dict[str, int]:
-        """How many predictions each model has made."""
-        return {one.model: cell.n_predictions for one, cell in self.all.items() if not one.by}
-
-    @cached_property
-    def _totals(self) -> Counter[tuple[str | None, str | None]]:
-        totals: Counter[tuple[str | None, str | None]] = Counter()
-        for (_, by, slice), cell in self.all.items():
-            totals[by, slice] += cell.n_predictions
-        return totals
-
-    @cached_property
-    def _labelled(self) -> Counter[tuple[str | None, str | None]]:
-        labelled: Counter[tuple[str | None, str | None]] = Counter()
-        for (_, by, slice), cell in self.all.items():
-            labelled[by, slice] += cell.n
-        return labelled
-
-    @cached_property
-    def _busiest(self) -> dict[Series, Cell]:
-        """For each slice, the cell of the model with the most predictions."""
-        busiest: dict[Series, Cell] = {}
-        for (_, by, slice), cell in self.all.items():
-            shared = Series(ALL_MODELS, by, slice)
-            if shared not in busiest or cell.n_predictions > busiest[shared].n_predictions:
-                busiest[shared] = cell
-        return busiest
 
 
 class Trackers:
@@ -126,7 +67,9 @@ class Trackers:
         if rule.by_model and len(self._models) > 1 and cells.models:
             alarmed += self._follow_models(rule, cells, before)
         whole, part = self._risk_of(self._group(rule)), self._risk_of(_SLICES)
-        known = bucket.known.get(rule.name) if bucket.known and rule.judges_quality else None
+        known = cells.worked_out(rule)
+        is_volume = isinstance(rule, Volume)
+        is_shared = isinstance(rule, LabelShare) and len(cells.models) > 1
         for series in trackers if rule.sees_silence else found:
             tracker = trackers.get(series)
             if tracker is None:
@@ -134,21 +77,21 @@ class Trackers:
             if tracker.learning:
                 tracker.reach(before)
             sample: Sample | None
-            if isinstance(tracker, VolumeTracker):
+            if is_volume and isinstance(tracker, VolumeTracker):
                 sample = tracker.read(cells.counts(series, self._is_split), bucket)
-            elif isinstance(rule, LabelShare) and len(cells.models) > 1:
+            elif is_shared:
                 sample = cells.labelled(series)
+            elif known and (value := known[series]) is not None:
+                sample = rule.sample_with(found[series], value)
             else:
                 sample = rule.sample(found.get(series), bucket)
-            if known and sample is not None:
-                sample.value = known.get(series)
             change = tracker.add(sample, bucket, part if series.by else whole)
             if tracker.learning:
                 tracker.reach(after)
             if change or tracker.finding:
                 alarmed.append((tracker, change))
             self._unsaved.add(tracker)
-        if isinstance(rule, Volume) and rollouts.follow_slices(trackers):
+        if is_volume and rollouts.follow_slices(trackers):
             self._relearn_predictions(before)
         return alarmed
 

@@ -1,7 +1,7 @@
 """The buckets that rules have not seen yet, in order."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from streameval._time import DAY, HOUR, to_wall, zone
 from streameval.monitor._read.history import History
@@ -18,7 +18,6 @@ class DueBucket(NamedTuple):
     empty: bool
     whole: bool  # its traffic is known to be all in: the end of a log may have cut it short
     labels_arrived: int
-    known: dict[str, dict[Any, float]] | None = None  # values at hand, by metric and series
 
 
 def unread_buckets(

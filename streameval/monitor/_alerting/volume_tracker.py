@@ -4,7 +4,7 @@ import math
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
-from streameval.alerts._detector import Alarm, Change
+from streameval.alerts._alarm import Alarm, Change
 from streameval.alerts._finding import Finding, moved
 from streameval.monitor._alerting.rules.traffic import Volume
 from streameval.monitor._alerting.sample import Sample
@@ -88,7 +88,7 @@ class VolumeTracker(ChangeTracker):
         busiest, total, _ = counts
         self.usual = self.count
         if self.judging is not None:
-            self.usual = self._scale * (self.judging.baseline.expected(bucket.hour)[0] / 2) ** 2
+            self.usual = self._scale * (self.judging.baseline.usual(0, bucket.hour) / 2) ** 2
         if busiest and self._opening is not None:
             self._read_opening(self._opening, counts)
         if busiest and self._is_new_mix(mix := total / busiest):

@@ -14,10 +14,11 @@ cdef Index CLASSES_AT, OUTCOMES_AT, SCALARS_AT, SUMMARY_AT, OTHERS_AT
 @cython.no_gc
 cdef class Cell:
     cdef tuple parts
-    cdef list states
-    cdef UnbinnedEvents raw
+    cdef tuple states
+    cdef readonly UnbinnedEvents raw
     cdef readonly Int64 n, n_positive, n_predictions, flagged, changes
     cpdef object state(self, Index at)
+    cpdef bint is_raw(self, Index role) except -1
     cdef object made(self, Index at)
     cdef int settle(self, Index roles) except -1
     cdef inline int limit_raw(self, Index most) except -1

@@ -7,9 +7,7 @@ from typing import Any
 import cython
 
 from streameval._formats import check_format
-from streameval.accumulators._bins import Bins
 from streameval.accumulators._errors import damaged
-from streameval.accumulators._fixed_scores import FixedScores
 from streameval.accumulators._state import State
 from streameval.accumulators._wire import ByteReader, ByteWriter
 from streameval.monitor._cells.checked_event import CheckedEvent
@@ -25,7 +23,6 @@ FORMAT_VERSION = 2  # format 1, then any further parts by name; a cell with none
 POSITIVE, OUTCOME = events.POSITIVE, events.OUTCOME
 PREDICTION, FLAGGED = events.PREDICTION, events.FLAGGED
 MOST_RAW = events.MOST_RAW
-MOST_POURED = 32  # events, for which sorting costs more than it saves
 # Where the parts that every cell has stand in `Layout.parts`. Outcomes has one for each channel.
 CLASSES_AT, OUTCOMES_AT, SUMMARY_AT, OTHERS_AT = 0, 1, 4, 5
 SCALARS_AT = OUTCOMES_AT + events.SCALAR
@@ -43,7 +40,7 @@ class Cell:
 
     def __init__(self, parts: tuple[Any, ...]) -> None:
         self.parts = parts
-        self.states: list[Any] = [None] * len(parts)
+        self.states: tuple[Any, ...] = (None,) * len(parts)
         self.raw = UnbinnedEvents()
         self.n: Int64 = 0
         self.n_positive: Int64 = 0
@@ -75,24 +72,27 @@ class Cell:
         self.settle(part.fed_on)
         return self.states[at]
 
+    def is_raw(self, role: Index) -> bool:
+        """Whether all its outcomes, or all its predictions, are still as they came."""
+        at: Index
+        if role == PREDICTION:
+            return self.states[SUMMARY_AT] is None and self.states[CLASSES_AT] is None
+        for at in range(OUTCOMES_AT, SUMMARY_AT):  # noqa: SIM110 - a generator is slow here
+            if self.states[at] is not None:
+                return False
+        return True
+
     def peek(self, spec: Any) -> Any:
         """While all outcomes are raw, an accumulator of just this spec, to be read. Else None."""
-        at: Index
-        for at in range(OUTCOMES_AT, SUMMARY_AT):
-            if self.states[at] is not None:
-                return None
-        if spec.kind != "scores" or self.n <= MOST_POURED:
-            part = spec.new()
-            self.raw.pour_each(OUTCOME, part)
-            return part
-        if self.n > (spec.max_bins or 0):
+        if not self.is_raw(OUTCOME):
             return None
-        # Sorting them is quicker than making a histogram, and gives the same bins.
-        return FixedScores(spec, Bins(*self.raw.sorted_bins()), self.n, self.n_positive)
+        part = spec.new()
+        self.raw.pour_into(OUTCOME, part)
+        return part
 
     def made(self, at: Index) -> Any:
         if self.states[at] is None:
-            self.states[at] = self.parts[at].new()
+            self.put(at, self.parts[at].new())
         return self.states[at]
 
     def settle(self, roles: Index) -> int:
@@ -194,15 +194,15 @@ class Cell:
         self.n_positive += other.n_positive
         self.n_predictions += other.n_predictions
         self.flagged += other.flagged
-        self.raw.extend(other.raw.records())
+        self.raw.absorb(other.raw)
         return self.limit_raw(MOST_RAW)
 
     def put(self, at: Index, state: Any) -> None:
         """Give a part its state. The counts stay as they are."""
-        self.states[at] = state
+        self.states = (*self.states[:at], state, *self.states[at + 1 :])
 
     def copy(self) -> Cell:
-        twin = Cell(self.parts)
+        twin: Cell = Cell(self.parts)
         twin.merge(self)
         return twin
 
@@ -256,15 +256,16 @@ class Cell:
         binned: Int64 = 0
         for at in range(OTHERS_AT):
             part = parts[at]
-            cell.states[at] = state = part.read(reader)
-            if state is not None and OUTCOMES_AT <= at < SUMMARY_AT:
-                binned += state.n
+            if (state := part.read(reader)) is not None:
+                cell.put(at, state)
+                if OUTCOMES_AT <= at < SUMMARY_AT:
+                    binned += state.n
         if version > 1:
             places = {parts[at].name.encode(): at for at in range(OTHERS_AT, len(parts))}
             for _ in range(reader.length(2)):
                 name, dumped = bytes(reader.blob()), reader.blob()
                 if name in places:  # or the monitor no longer has that part
-                    cell.states[places[name]] = parts[places[name]].load(dumped)
+                    cell.put(places[name], parts[places[name]].load(dumped))
         if raw_checker is not None and (binned < cell.n or reader.at < len(data)):
             cell.raw.extend(reader.blob())
             cell.raw.check(raw_checker)

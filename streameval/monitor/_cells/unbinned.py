@@ -14,6 +14,7 @@ import numpy as np
 from streameval.accumulators._base import Accumulator
 from streameval.accumulators._errors import damaged
 from streameval.accumulators._event import Event
+from streameval.accumulators._many_scores import ManyScores
 from streameval.accumulators._scores import Scores
 from streameval.monitor._core import events
 
@@ -26,15 +27,19 @@ if not cython.compiled:
         Doubles,
         Index,
         Int64Column,
+        Int64s,
         plain,
     )
 
+    read_byte: Any = bytearray.__getitem__
+    write_byte: Any = bytearray.__setitem__
     write_double = struct.Struct("<d").pack_into
     read_double: Any = lambda data, at: struct.unpack_from("<d", data, at)[0]  # noqa: E731
 
+    WIDTH = 9  # of a record: its kind, then its score as a little-endian double
+
 # Here, C integers.
 POSITIVE, OUTCOME, PREDICTION = events.POSITIVE, events.OUTCOME, events.PREDICTION
-WIDTH = 9  # of a record: its kind, then its score as a little-endian double
 FEW = 32  # events, for which arrays cost more than they save
 
 
@@ -63,7 +68,7 @@ class UnbinnedEvents:
 
     def append(self, kind: Index, score: float) -> int:
         """Room must have been reserved."""
-        self.data[WIDTH * self.size] = kind
+        write_byte(self.data, WIDTH * self.size, kind)
         write_double(self.data, WIDTH * self.size + 1, score)
         self.size += 1
         self.roles |= kind
@@ -75,8 +80,16 @@ class UnbinnedEvents:
             raise damaged("its events are cut short")
         self.data[WIDTH * self.size :] = records
         self.size += len(records) // WIDTH
-        for at in range(len(records) // WIDTH):
-            self.roles |= records[WIDTH * at]
+        roles: Index = 0
+        for at in range(self.size):
+            roles |= read_byte(self.data, WIDTH * at)
+        self.roles = roles
+        return 0
+
+    def absorb(self, other: UnbinnedEvents) -> int:
+        self.data[WIDTH * self.size :] = other.data[: WIDTH * other.size]
+        self.size += other.size
+        self.roles |= other.roles
         return 0
 
     def records(self) -> bytes:
@@ -90,26 +103,26 @@ class UnbinnedEvents:
         """Count the records of a role in accumulators. As a PREDICTION, each is a negative."""
         at: Index
         for part in parts:
-            if self.size > FEW and isinstance(part, Scores):
-                part.add_many(self.columns(role))
-            else:
-                self.pour_each(role, part)
+            self.pour_into(role, part)
         self.roles &= ~role
         if self.roles & (OUTCOME | PREDICTION):
             for at in range(self.size):
-                self.data[WIDTH * at] = self.data[WIDTH * at] & ~role
+                write_byte(self.data, WIDTH * at, read_byte(self.data, WIDTH * at) & ~role)
         else:
             self.data, self.size, self.roles = bytearray(), 0, 0
         return 0
 
-    def pour_each(self, role: Index, part: Accumulator) -> int:
+    def pour_into(self, role: Index, part: Accumulator) -> int:
+        if self.size > FEW and isinstance(part, Scores):
+            part.add_many(self.columns(role))
+            return 0
         sided: Index = POSITIVE if role == OUTCOME else 0
         by_side = None
         event: Event
         at: Index
         kind: Index
         for at in range(self.size):
-            kind = self.data[WIDTH * at]
+            kind = read_byte(self.data, WIDTH * at)
             if kind & role and not part.add_usual(kind & sided, self.score_at(at)):
                 if by_side is None:
                     by_side = _events_by_side(part.spec.pos_label)
@@ -128,57 +141,62 @@ class UnbinnedEvents:
         at: Index
         kind: Index
         for at in range(self.size):
-            kind = self.data[WIDTH * at]
+            kind = read_byte(self.data, WIDTH * at)
             sides[count] = kind & sided
             scores[count] = self.score_at(at)
             count += kind & role != 0
         return np.frombuffer(sides, np.uint8, count), score_column[:count], None
 
-    def sorted_bins(self) -> Any:
-        """The outcomes as a bin for each distinct score: its negatives, positives and score."""
-        sides, scores, _ = self.columns(OUTCOME)
-        is_positive = sides.view(np.bool_)
-        negative_scores, positive_scores = scores[~is_positive], scores[is_positive]
-        negative_scores.sort()
-        positive_scores.sort()
-        negatives: DoubleColumn = plain(negative_scores)
-        positives: DoubleColumn = plain(positive_scores)
-        room: Index = len(scores)
-        found = np.zeros(3 * room)
-        out: Doubles = plain(found)
-        negative: Index = 0
-        positive: Index = 0
-        size: Index = 0
-        side: Index
-        score: float
-        while negative + positive < room:
-            side = negative == len(negatives) or (
-                positive < len(positives) and positives[positive] < negatives[negative]
-            )
-            score = (positives[positive] if side else negatives[negative]) + 0.0
-            size += size == 0 or out[2 * room + size - 1] != score
-            out[2 * room + size - 1] = score
-            out[side * room + size - 1] += 1.0
-            positive += side
-            negative += 1 - side
-        return found[:size], found[room : room + size], found[2 * room : 2 * room + size]
-
     def check(self, checker: Any) -> int:
-        """Refuse stored records that `judge`, a State, cannot have let through."""
+        """Refuse stored records that `checker`, a State, cannot have let through."""
         lowest: float = 0.0
         highest: float = 0.0
         score: float
         at: Index
         for at in range(self.size):
             score = self.score_at(at)
-            if score - score != 0.0:
-                raise damaged("a score is not finite")
-            lowest, highest = min(lowest, score), max(highest, score)
+            if not 0.0 <= score <= 1.0:
+                if score - score != 0.0:
+                    raise damaged("a score is not finite")
+                lowest, highest = min(lowest, score), max(highest, score)
         if lowest < 0.0 or highest > 1.0:
             event: Event = _events_by_side(checker.specs[0].pos_label)[1]
             event.pred = lowest if lowest < 0.0 else highest
             checker.check(event)
         return 0
+
+
+def sorted_together(groups: list[Any], role: Index) -> ManyScores:
+    """The records of a role in each of some UnbinnedEvents. As a PREDICTION, each is a negative."""
+    sided: Index = POSITIVE if role == OUTCOME else 0
+    size_column = np.empty(2 * len(groups), np.int64)
+    sizes: Int64s = plain(size_column)
+    raw: UnbinnedEvents
+    group: Index
+    at: Index
+    kind: Index
+    negative: Index
+    positive: Index
+    for group, raw in enumerate(groups):
+        negative = positive = 0
+        for at in range(raw.size):
+            kind = read_byte(raw.data, WIDTH * at)
+            negative += kind & (role | sided) == role
+            positive += kind & (role | sided) == role | POSITIVE
+        sizes[2 * group], sizes[2 * group + 1] = negative, positive
+    many: ManyScores = ManyScores(size_column)
+    side: Index
+    for group, raw in enumerate(groups):
+        negative, positive = many.starts[2 * group], many.starts[2 * group + 1]
+        for at in range(raw.size):
+            kind = read_byte(raw.data, WIDTH * at)
+            if kind & role:
+                side = kind & sided
+                many.scores[negative + side * (positive - negative)] = raw.score_at(at)
+                negative += 1 - side
+                positive += side
+    many.sort()
+    return many
 
 
 def _events_by_side(pos_label: Any) -> Any:

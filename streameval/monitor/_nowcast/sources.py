@@ -119,5 +119,7 @@ def exact_values(
             values[key_of(metric)] = float(metric._value(held))
         elif layout.histogram_answers(metric._spec):
             formulas = Formulas(history.settings, layout, [metric])
-            values[key_of(metric)] = formulas.rows(0, 0, Series("", None, None), cell)[0]["value"]
+            values[key_of(metric)] = formulas.timeless_rows({Series("", None, None): cell})[0][
+                "value"
+            ]
     return values

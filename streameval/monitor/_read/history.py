@@ -74,6 +74,16 @@ class History:
         cells = self.gather({}, self.stamped(since, until), None if everything else codes)
         return {catalog.series_of(code): cells[code] for code in codes if code in cells}
 
+    def read_each(self, starts: Sequence[int]) -> list[dict[Series, Cell]]:
+        """`read` for each of some buckets that follow one another."""
+        found: dict[int, Cells] = {start: {} for start in starts}
+        for start, code, part in self.engine.cell_store.parts_from(starts):
+            if (cell := found[start].setdefault(code, part)) is not part:
+                cell.merge(part)
+        catalog, present = self.engine.catalog, set().union(*found.values())
+        series = [(code, catalog.series_of(code)) for code in catalog.select() if code in present]
+        return [{one: cells[c] for c, one in series if c in cells} for cells in found.values()]
+
     def gather(self, cells: Cells, buckets: Iterable[Bucket], codes: Sequence[int] | None) -> Cells:
         """Merge some series of some buckets into `cells`."""
         for bucket in buckets:

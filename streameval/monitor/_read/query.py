@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 import json
-from bisect import bisect_left
+from collections import deque
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Any, NamedTuple
 
 from cachetools import LRUCache
 
 from streameval.metrics._base import Metric
-from streameval.monitor._cells.cell import Cell
 from streameval.monitor._core.lock import MonitorLock
 from streameval.monitor._read.history import Cells, History
-from streameval.monitor._read.rows import Distance, Formulas, Row
+from streameval.monitor._read.rows import Distance, Formulas, Placed, Row
 from streameval.monitor._read.snapshot import SERIES_AT_ONCE, Access, Snapshot, SnapshotLost
 from streameval.monitor._read.spans import Span, cut_to_kept, plan_spans
-from streameval.monitor._storage.catalog import Names, Series, name_set
+from streameval.monitor._storage.catalog import Names, name_set
 from streameval.monitor._storage.cell_store import Bucket
 
 _CELLS_AT_ONCE = 256
@@ -52,9 +51,6 @@ class RowCache:
         with self._lock:
             entry = self._entries.get(key)
         return entry[1] if entry is not None and entry[0] == stamp else None
-
-    def has_room(self, rows: int) -> bool:
-        return self._entries.currsize + 1 + rows <= self._entries.maxsize
 
     def put(self, key: object, stamp: int, rows: list[Row]) -> None:
         if len(rows) < self._entries.maxsize:
@@ -92,6 +88,7 @@ class Query:
         self._snapshot = Snapshot(engine, self._buckets, engine.catalog.select(*filters), access)
         self._stamps = [0, *accumulate(hash(bucket) for bucket in self._buckets)]
         self._cache = None if self._formulas.distances else cache  # those follow the reference
+        self._owns_rows = self._cache is None
         # A series that is new since an answer was kept can only be in buckets with new stamps.
         self._key = json.dumps([self._formulas.key, filters])
 
@@ -106,7 +103,9 @@ class Query:
 
     def __iter__(self) -> Iterator[Row]:
         for rows, status in self.by_span():
-            yield from [{**row, "status": status} for row in rows]
+            for row in rows if self._owns_rows else map(dict.copy, rows):
+                row["status"] = status
+                yield row
 
     def by_span(self) -> Iterator[tuple[list[Row], str]]:
         """Each span's rows and status. While the cache holds the rows, they are the same list."""
@@ -123,18 +122,6 @@ class Query:
                 yield rows, "final" if is_final else "provisional"
                 at += 1
 
-    def rows_of_bucket(self, start: int, cells: dict[Series, Cell]) -> list[Row]:
-        """A bucket's rows from all its cells, kept for later. Only for an empty selection."""
-        at = bisect_left(self._spans, start, key=lambda span: span.start)
-        size = len(cells) * len(self._formulas.key)
-        if self._cache is None or not self._cache.has_room(size):
-            return []
-        span = self._spans[at]
-        edges = self._show(span.start), self._show(span.end)
-        rows = [row for item in cells.items() for row in self._formulas.rows(*edges, *item)]
-        self._cache.put((self._key, span.start, span.end), self._stamp(span), rows)
-        return rows
-
     def _answer_from(self, at: int) -> list[list[Row]]:
         """The rows of one or more spans, the first being `at`."""
         answers: list[list[Row]] = []
@@ -145,12 +132,12 @@ class Query:
             answers.append(kept)
         if answers:
             return answers
-        block = self._block(at)
-        if block[0].first < len(self._buckets):
-            self._snapshot.release(self._buckets[block[0].first].start)
-        answers = self._compute(block)
+        blocks = self._blocks(at)
+        if self._spans[at].first < len(self._buckets):
+            self._snapshot.release(self._buckets[self._spans[at].first].start)
+        answers = self._compute(blocks)
         if self._cache is not None:
-            for span, rows in zip(block, answers, strict=True):
+            for span, rows in zip(chain(*blocks), answers, strict=True):
                 self._cache.put((self._key, span.start, span.end), self._stamp(span), rows)
         return answers
 
@@ -174,28 +161,45 @@ class Query:
     def _stamp(self, span: Span) -> int:
         return self._stamps[span.last] - self._stamps[span.first]
 
-    def _block(self, at: int) -> list[Span]:
-        """Consecutive spans that all overlap the first."""
-        rows_a_span = max(1, len(self._snapshot.series) * len(self._formulas.key))
-        block = [self._spans[at]]
-        for span in self._spans[at + 1 : at + min(_CELLS_AT_ONCE, _ROWS_AT_ONCE // rows_a_span)]:
-            if span.first >= block[0].last or self._kept(span) is not None:
+    def _blocks(self, at: int) -> list[list[Span]]:
+        """The next spans to work out. Those of a block all overlap its first."""
+        series = max(1, len(self._snapshot.series))
+        longest = min(_CELLS_AT_ONCE, _ROWS_AT_ONCE // max(1, series * len(self._formulas.key)))
+        blocks = [[self._spans[at]]]
+        for taken, span in enumerate(self._spans[at + 1 : at + longest], 1):
+            overlaps = span.first < blocks[-1][0].last
+            is_enough = not overlaps and taken * series >= _CELLS_AT_ONCE
+            if is_enough or self._kept(span) is not None:
                 break
-            block.append(span)
-        return block
+            if not overlaps:
+                blocks.append([])
+            blocks[-1].append(span)
+        return blocks
 
-    def _compute(self, block: list[Span]) -> list[list[Row]]:
-        answers: list[list[Row]] = [[] for _ in block]
-        edges = [(self._show(span.start), self._show(span.end)) for span in block]
-        series = self._snapshot.series
-        all_codes, step = list(series), max(1, min(SERIES_AT_ONCE, _CELLS_AT_ONCE // len(block)))
-        for at in range(0, len(all_codes), step):
-            codes = all_codes[at : at + step]
-            windows = _windows(self._snapshot, self._buckets, block, codes)
-            for rows, (start, end), cells in zip(answers, edges, windows, strict=True):
-                for code in codes:
-                    if code in cells:
-                        rows += self._formulas.rows(start, end, series[code], cells[code])
+    def _compute(self, blocks: list[list[Span]]) -> list[list[Row]]:
+        answers: list[list[Row]] = []
+        destinations: deque[list[Row]] = deque()  # of the cells that have been read
+
+        def cells() -> Iterator[Placed]:
+            series = self._snapshot.series
+            for block in blocks:
+                spans: list[Any] = [
+                    ([], self._show(span.start), self._show(span.end)) for span in block
+                ]
+                answers.extend(rows for rows, _, _ in spans)
+                all_codes = list(series)
+                step = max(1, min(SERIES_AT_ONCE, _CELLS_AT_ONCE // len(block)))
+                for at in range(0, len(all_codes), step):
+                    codes = all_codes[at : at + step]
+                    windows = _windows(self._snapshot, self._buckets, block, codes)
+                    for (rows, start, end), found in zip(spans, windows, strict=True):
+                        destinations.extend([rows] * len(found))
+                        for code in codes:
+                            if code in found:
+                                yield start, end, series[code], found[code]
+
+        for rows in self._formulas.rows(cells()):
+            destinations.popleft().extend(rows)
         return answers
 
 
@@ -221,5 +225,5 @@ def _windows(
             if code in cells:
                 cells[code].merge(cell)
             else:
-                cells[code] = cell
+                cells[code] = cell.copy()  # the head goes on growing
         yield cells

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
-from itertools import islice
+from itertools import chain, islice, repeat
+from operator import itemgetter
 from typing import Any
 
 from streameval.accumulators._spec import Spec
@@ -15,6 +16,7 @@ from streameval.monitor._cells.cell import Cell
 from streameval.monitor._cells.layout import Layout
 from streameval.monitor._core.settings import Settings, parse_metrics
 from streameval.monitor._read.label_free import flags_after_the_fact
+from streameval.monitor._read.raw_cells import RawFormula, answers, in_runs
 from streameval.monitor._storage.catalog import Series
 
 ROW_COLUMNS = (
@@ -38,10 +40,7 @@ NOWCAST_COLUMNS = ("nowcast", "nowcast_low", "nowcast_high", "nowcast_reason")  
 
 Row = dict[str, Any]
 Distance = Callable[[str, Series, Cell], float]
-
-
-_FEW_EVENTS = 32
-_MOST_KNOWN = 8_192
+Placed = tuple[object, object, Series, Cell]  # after the start and the end of its rows
 
 
 class _Binned:
@@ -85,18 +84,35 @@ class Formulas:
                 max_bins=settings.max_bins,
             )
         self._held = [self._is_held(metric, settings) for metric in self.metrics]
-        # Small cells often have the same four counts: for each metric, the estimates by those.
-        self._known: list[dict[bytes, Any]] = [{} for _ in self.metrics]
+        self._raw = [RawFormula(metric, layout, level) for metric in self.metrics]
+        self._needs_only_outcomes = not self.distances and all(m._needs_label for m in self.metrics)
         self.key = [json.dumps(metric._describe()) for metric in self.metrics]
 
-    def rows(self, start: object, end: object, series: Series, cell: Cell) -> list[Row]:
-        """All columns but the status."""
+    def rows(self, cells: Iterable[Placed]) -> Iterator[list[Row]]:
+        """Each cell's rows, with all columns but the status."""
+        for run in in_runs(cells, itemgetter(3)):
+            found = answers([cell for _, _, _, cell in run], self._raw)
+            ready = zip(*found, strict=True) if found else repeat(())
+            yield from map(self._rows_of, run, ready)
+
+    def timeless_rows(self, cells: Mapping[Series, Cell]) -> list[Row]:
+        placed = ((None, None, series, cell) for series, cell in cells.items())
+        return [row for rows in self.rows(placed) for row in rows]
+
+    def _rows_of(self, placed: Placed, ready: tuple[Any, ...]) -> list[Row]:
+        """`ready` has each metric's estimates, or None where they are yet to be worked out."""
+        start, end, series, cell = placed
+        n, n_positive = cell.n, self._layout.n_positive(cell)
         if not cell.n_predictions:
             return []
-        n, n_positive = cell.n, self._layout.n_positive(cell)
         model, by, slice_name = series
         n_unlabelled = cell.n_predictions - n
-        estimates, fewer = self._estimates(series, cell)
+        estimates: Iterable[tuple[Any, ...]]
+        fewer: dict[str, int]
+        if self._needs_only_outcomes and None not in ready:
+            estimates, fewer = chain(*ready), {}
+        else:
+            estimates, fewer = self._estimates(series, cell, ready)
         rows = [
             {
                 "start": start,
@@ -122,16 +138,19 @@ class Formulas:
         return rows
 
     def _estimates(
-        self, series: Series, cell: Cell
-    ) -> tuple[list[tuple[Any, ...]], dict[str, int]]:
+        self, series: Series, cell: Cell, ready: tuple[Any, ...]
+    ) -> tuple[Iterable[tuple[Any, ...]], dict[str, int]]:
         """Also, for metrics that were added after some of the cell's events, how many they have."""
         found: list[tuple[Any, ...]] = []
         fewer: dict[str, int] = {}
         subjects: dict[Spec, Any] = {}
-        for metric, held, known in zip(self.metrics, self._held, self._known, strict=True):
+        for metric, held, known in zip(self.metrics, self._held, ready, strict=True):
             spec = metric._spec
             if not metric._needs_label and (free := self._without_labels(metric, cell)) is not None:
                 found += free
+                continue
+            if known is not None:
+                found += known
                 continue
             if not held:
                 found += self._from_histogram(metric, cell)
@@ -146,8 +165,6 @@ class Formulas:
                 elif subject.n:
                     found += metric._estimates(subject, self._level)
                     fewer[metric.name] = subject.n
-            elif spec.kind == "binary_counts" and cell.n <= _FEW_EVENTS:
-                found += _remembered(known, metric, subject, self._level)
             else:
                 found += metric._estimates(subject, self._level)
         for name in self.distances:
@@ -192,15 +209,6 @@ class Formulas:
             f"{', '.join(known.name for known in settings.metrics)}. For a metric of labels, "
             "give a threshold as in 'recall@0.5'; otherwise add it with reconfigure."
         )
-
-
-def _remembered(known: dict[bytes, Any], metric: Metric, counts: Any, level: float) -> Any:
-    estimates = known.get(key := counts.dump())
-    if estimates is None:
-        if len(known) >= _MOST_KNOWN:
-            known.clear()
-        estimates = known[key] = metric._estimates(counts, level)
-    return estimates
 
 
 def _at(name: str, metric: Metric, used: float) -> str:

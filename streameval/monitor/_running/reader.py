@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -160,7 +160,8 @@ class Reader:
         if not isinstance(selection.nowcast, bool):
             raise TypeError(f"nowcast={selection.nowcast!r} is not usable. Give True or False.")
         with self.consistent():
-            query = self._query(selection, self._cache if remember else None)
+            cache = self._cache if remember else None
+            query = Query(self._history, selection, cache, self._distances(), self._session)
         nowcasts = self._session.nowcasts
         return NowcastRows(query, nowcasts, self.consistent) if selection.nowcast else query
 
@@ -198,15 +199,7 @@ class Reader:
 
     def rows_of_cells(self, cells: Mapping[Series, Cell], metrics: Any) -> list[Row]:
         """The rows of what `cells` gave, with no times and no status."""
-        formulas = Formulas(self.settings, self.layout, metrics, self._distances())
-        return [row for item in cells.items() for row in formulas.rows(None, None, *item)]
-
-    def rows_before_verdict(self) -> Iterator[Row]:
-        """All rows, for a caller who wants the verdict next: one pass over the cells gives both."""
-        with self._session.locked(), self._session.judging() as alerts:
-            query = self._query(Selection(), RowCache(self._session.lock))
-            alerts.judge_due_buckets(query)
-            return iter(query)
+        return Formulas(self.settings, self.layout, metrics, self._distances()).timeless_rows(cells)
 
     def feature_rows(self, selection: Selection, feature: Names = None) -> list[Row]:
         """As `Monitor.feature_rows`."""
@@ -230,8 +223,7 @@ class Reader:
         """Of one metric, between the slices of one column that `cells` gave."""
 
         def rows_at(level: float) -> list[Row]:
-            formulas = Formulas(self.settings, self.layout, [metric], level=level)
-            return [row for item in cells.items() for row in formulas.rows(None, None, *item)]
+            return Formulas(self.settings, self.layout, [metric], level=level).timeless_rows(cells)
 
         return gaps(rows_at, Formulas(self.settings, self.layout, [metric]).metrics[0]._better)
 
@@ -285,9 +277,6 @@ class Reader:
         """The smallest span around this one that cuts through no bucket, rolled up or not."""
         with self._session.reading(cells=False):
             return corrections.whole_buckets(self._engine, since, until)
-
-    def _query(self, selection: Selection, cache: RowCache | None) -> Query:
-        return Query(self._history, selection, cache, self._distances(), self._session)
 
     def _distances(self) -> Distance:
         """The reference is looked for once, and only if a distance is asked for."""

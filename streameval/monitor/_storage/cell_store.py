@@ -24,7 +24,7 @@ from streameval.monitor._core.clock import NEVER
 from streameval.monitor._core.events import MOST_RAW
 from streameval.monitor._storage.additions import Additions
 from streameval.monitor._storage.checked_table import CheckedTable
-from streameval.monitor._storage.kept_cells import KeptCells, Key
+from streameval.monitor._storage.kept_cells import KeptCells, Key, StoredPart
 from streameval.monitor._storage.store import Store
 
 MEMORY_CAP = 96 << 20
@@ -34,6 +34,8 @@ _BYTES_A_CELL = 1_000  # the Python objects around a cell's accumulators
 _MOST_RAW_KEPT = 256  # events; more of them may have many ties, and take less room in bins
 _CELLS_AT_ONCE = 64
 _IN_ORDER = "ORDER BY start, series, joined, level, id"
+_PART = "series, joined, data"
+_OF_SOME_SERIES = f"WHERE start = ? AND series IN (SELECT value FROM json_each(?)) {_IN_ORDER}"
 _serials = count()
 
 
@@ -143,20 +145,28 @@ class CellStore:
 
     def parts(self, start: int, series: Sequence[int] | None = None) -> Iterator[tuple[Key, Cell]]:
         """The parts of a bucket's cells, as copies."""
-        for key, data in self.stored_parts(start, series):
-            yield key, self._load(data)
+        if series is None:
+            stored = self._parts.stream(_PART, f"WHERE start = ? {_IN_ORDER}", start)
+        else:
+            stored = self._parts.stream(_PART, _OF_SOME_SERIES, start, json.dumps(series))
+        for code, joined, data in stored:
+            yield (code, bool(joined)), self._load(data)
         if cells := self.unsaved_cells(start):
             keys = cells if series is None else [(s, j) for s in series for j in (False, True)]
             yield from [(key, cells[key].copy()) for key in keys if key in cells]
 
-    def stored_parts(self, start: int, series: Sequence[int] | None) -> Iterator[tuple[Key, bytes]]:
-        columns = "series, joined, data"
-        if series is None:
-            stored = self._parts.stream(columns, f"WHERE start = ? {_IN_ORDER}", start)
-        else:
-            where = "WHERE start = ? AND series IN (SELECT value FROM json_each(?))"
-            stored = self._parts.stream(columns, f"{where} {_IN_ORDER}", start, json.dumps(series))
-        return (((code, bool(joined)), data) for code, joined, data in stored)
+    def stored_parts(self, start: int, series: Sequence[int]) -> list[StoredPart]:
+        return self._parts.select(_PART, _OF_SOME_SERIES, start, json.dumps(series))
+
+    def parts_from(self, starts: Sequence[int]) -> Iterator[tuple[int, int, Cell]]:
+        """Copies of all parts of a run of buckets, each after its bucket's start and its series."""
+        clauses = f"WHERE start BETWEEN ? AND ? {_IN_ORDER}"
+        stored = self._parts.stream("start, series, data", clauses, starts[0], starts[-1])
+        for start, series, data in stored:
+            yield start, series, self._load(data)
+        for start in starts:
+            for (series, _), cell in self.unsaved_cells(start).items():
+                yield start, series, cell.copy()
 
     def unsaved_cells(self, start: int) -> dict[Key, Cell]:
         return self._unsaved[start].cells if start in self._unsaved else {}
@@ -271,9 +281,7 @@ class CellStore:
             codes, _, ids = zip(*chain(*scattered[at : at + _CELLS_AT_ONCE]), strict=True)
             chosen = start, json.dumps(codes), json.dumps(ids)
             cells: dict[Key, Cell] = {}
-            for series, joined, data in self._parts.stream(
-                "series, joined, data", f"{where} {_IN_ORDER}", *chosen
-            ):
+            for series, joined, data in self._parts.stream(_PART, f"{where} {_IN_ORDER}", *chosen):
                 part = self._load(data)
                 if (cell := cells.setdefault((series, joined), part)) is not part:
                     cell.merge(part)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import product
 from typing import Protocol
 
 from sortedcontainers import SortedSet
@@ -11,11 +12,12 @@ from sortedcontainers import SortedSet
 from streameval.monitor._cells.cell import Cell
 
 Key = tuple[int, bool]  # a series, and whether the events were joined
+StoredPart = tuple[int, int, bytes]  # a key, and the sealed part
 Packed = tuple[int, bytes | Cell]  # a series, and one of its parts: as stored, or from memory
 
 
 class LiveCells(Protocol):
-    def stored_parts(self, start: int, series: Sequence[int]) -> Iterable[tuple[Key, bytes]]: ...
+    def stored_parts(self, start: int, series: Sequence[int]) -> Iterable[StoredPart]: ...
 
     def unsaved_cells(self, start: int) -> dict[Key, Cell]: ...
 
@@ -62,11 +64,15 @@ class KeptCells:
     def parts(self, start: int, series: Sequence[int]) -> list[Packed]:
         """Cells are given as copies."""
         if start in self._copied:
-            found = [packed for code in series for packed in self._copied[start].get(code, ())]
-        else:
-            found = [(code, data) for (code, _), data in self._live.stored_parts(start, series)]
-            unsaved, former = self._live.unsaved_cells(start), self._former.get(start, {})
-            keys = [(code, joined) for code in series for joined in (False, True) if unsaved]
-            cells = ((key[0], former.get(key, unsaved.get(key))) for key in keys)
-            found += [(code, cell) for code, cell in cells if cell is not None]
-        return [(code, part.copy() if isinstance(part, Cell) else part) for code, part in found]
+            return [
+                (code, part.copy() if isinstance(part, Cell) else part)
+                for code in series
+                for _, part in self._copied[start].get(code, ())
+            ]
+        found: list[Packed] = [row[::2] for row in self._live.stored_parts(start, series)]
+        if unsaved := self._live.unsaved_cells(start):
+            former = self._former.get(start, {})
+            for key in product(series, (False, True)):
+                if key in unsaved and (cell := former.get(key, unsaved[key])) is not None:
+                    found.append((key[0], cell.copy()))
+        return found

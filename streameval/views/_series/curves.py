@@ -10,7 +10,8 @@ from streameval.accumulators._bins import Bins
 from streameval.accumulators._classes import in_order
 from streameval.accumulators._columns import Array
 from streameval.metrics._curves import pr_curve, roc_curve
-from streameval.metrics._uncertainty import wilson, z_for
+from streameval.metrics._intervals import wilson
+from streameval.metrics._uncertainty import z_for
 from streameval.monitor._adapters import reader_of
 from streameval.views._series.json_values import Json, listed
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from streameval.alerts._detector import Alarm, Side
+from streameval.alerts._alarm import Alarm, Side
 from streameval.alerts._finding import Finding, moved
 from streameval.monitor._alerting.rules.metrics import MetricChange
 from streameval.monitor._alerting.rules.rule import Rule

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from streameval.alerts._detector import Alarm, Side
+from streameval.alerts._alarm import Alarm, Side
 from streameval.alerts._finding import Finding, figure
 from streameval.alerts._scale import SHARE
 from streameval.features._counts import CATEGORY, KEY_BITS, NUMBER, kinds_of

@@ -1,18 +1,20 @@
 """Rules on the monitor's metrics: a change from the reference, and a fixed limit."""
 
 import math
+from functools import partial
 from typing import Any
 
-from streameval.alerts._detector import Alarm, Side
+from streameval.alerts._alarm import Alarm, Side
 from streameval.alerts._finding import Finding, moved
 from streameval.alerts._limits import Limit
 from streameval.alerts._scale import Scale
 from streameval.metrics._base import Metric
 from streameval.metrics._confusion_counts import positive_counts
 from streameval.monitor._alerting.rules.rule import Context, Rule
-from streameval.monitor._alerting.sample import Sample
+from streameval.monitor._alerting.sample import LazySample, Sample
 from streameval.monitor._alerting.unread_buckets import DueBucket
 from streameval.monitor._cells.cell import Cell
+from streameval.monitor._read.raw_cells import RawFormula
 
 _FEWEST_OF_A_CLASS = 10
 _FEWEST_EVENTS = 20
@@ -60,6 +62,8 @@ class _MetricRule(Rule):
         super().__init__(context)
         self.metric = metric
         self._layout = context.layout
+        self.formula = RawFormula(metric, context.layout)
+        self._accumulator_of = partial(context.layout.accumulator, metric=metric)
         self._basis = "events"
         if context.layout.always_binary and metric._family in ("labels", "ranking", "counts"):
             counted = metric._spec.kind == "binary_counts"
@@ -76,6 +80,13 @@ class _MetricRule(Rule):
         if accumulator.n < cell.n:  # the metric was added after these events
             return None
         return Sample(cell.n, cell.n_positive or 0, accumulator)
+
+    def sample_with(self, cell: Cell, value: float) -> Sample | None:
+        return (
+            LazySample(cell.n, cell.n_positive, value, cell, self._accumulator_of)
+            if cell.n
+            else None
+        )
 
     def value(self, sample: Sample) -> Any:
         return self.metric._value(sample.accumulator) if sample.value is None else sample.value

@@ -1,11 +1,12 @@
 """Rules on the predictions, labelled or not: their distribution, and the share flagged."""
 
 import math
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
-from streameval.alerts._detector import Alarm, Side
+from streameval.alerts._alarm import Alarm, Side
 from streameval.alerts._distances import (
     counts_below,
     decile_edges,
@@ -16,7 +17,7 @@ from streameval.alerts._finding import Finding, figure
 from streameval.alerts._scale import SHARE
 from streameval.monitor._alerting.rules.rule import Context, Rule
 from streameval.monitor._alerting.rules.traffic import ShareRule
-from streameval.monitor._alerting.sample import Sample
+from streameval.monitor._alerting.sample import LazySample, Sample
 from streameval.monitor._alerting.unread_buckets import DueBucket
 from streameval.monitor._cells.cell import Cell
 
@@ -45,6 +46,9 @@ class ScoreDrift(Rule):
 
     def sample(self, cell: Cell | None, bucket: DueBucket) -> Sample | None:
         return None if cell is None else predictions_of(cell)
+
+    def sample_with(self, cell: Cell, value: Any) -> Sample:
+        return LazySample(cell.n_predictions, 0, value, cell, attrgetter("scores"))
 
     def weight(self, sample: Sample) -> float:
         return sample.n if sample.n >= _FEWEST_PREDICTIONS else 0.0
@@ -125,10 +129,11 @@ def predictions_of(cell: Cell) -> Sample:
 
 def _counts(sample: Sample, channels: dict[str, Any]) -> list[float]:
     """By class, then all other classes; or between the edges, then above the last, the tail's."""
-    if sample.accumulator is None:
+    scores = sample.value or sample.accumulator
+    if scores is None:
         known = [float((sample.classes or {}).get(label, 0)) for label in channels["classes"]]
         return [*known, sample.n - sum(known)]
-    *below, below_tail = counts_below(sample.accumulator.bins(), channels["edges"]).tolist()
+    *below, below_tail = counts_below(scores.bins(), channels["edges"]).tolist()
     total = float(sample.n)
     between = [high - low for low, high in zip([0.0, *below], [*below, total], strict=True)]
     return [*between, total - below_tail]

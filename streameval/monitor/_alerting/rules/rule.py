@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from streameval.alerts._detector import Alarm, Side
+from streameval.alerts._alarm import Alarm, Side
 from streameval.alerts._finding import Finding
 from streameval.alerts._settings import AlertSettings
 from streameval.monitor._alerting.sample import Sample
@@ -10,6 +10,7 @@ from streameval.monitor._alerting.unread_buckets import DueBucket
 from streameval.monitor._cells.cell import Cell
 from streameval.monitor._cells.layout import Layout
 from streameval.monitor._core.settings import Settings
+from streameval.monitor._read.raw_cells import RawFormula
 
 
 class Context(NamedTuple):
@@ -39,6 +40,7 @@ class Rule:
     blames: tuple[str, ...] = ()  # the features that its alerts are about
     why_thin = "too few events"  # the reasons that a verdict gives for not judging a series
     why_undefined = "it is undefined on these events"
+    formula: RawFormula | None = None  # for a rule whose values can come many at once
     stays_undefined = False  # no further event can give an undefined sample a value
 
     def __init__(self, context: Context) -> None:
@@ -60,6 +62,10 @@ class Rule:
 
     def sample(self, cell: Cell | None, bucket: DueBucket) -> Sample | None:
         """None where the bucket says nothing."""
+        raise NotImplementedError
+
+    def sample_with(self, cell: Cell, value: Any) -> Sample | None:
+        """`sample`, where what it reads of the cell is already worked out: see `ReadAhead`."""
         raise NotImplementedError
 
     def weight(self, sample: Sample) -> float:

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from streameval.alerts._detector import Alarm, Side
+from streameval.alerts._alarm import Alarm, Side
 from streameval.alerts._finding import Finding, moved
 from streameval.alerts._scale import SHARE
 from streameval.monitor._alerting.rules.rule import Context, Rule
