@@ -78,19 +78,29 @@ def polars(path: str) -> None:
     """One sort, then running sums within each group. It ignores ties, and gives no intervals."""
     import polars as pl
 
-    types = {"timestamp": pl.Datetime("us", "UTC"), "country": pl.Categorical, "label": pl.Int32}
-    log = pl.scan_csv(path, schema_overrides=types)
-    log = log.select("country", "label", "score", start=pl.col("timestamp").dt.truncate("1h"))
-    log = log.sort("score", descending=True).collect().lazy()
-    y, flagged = pl.col("label"), pl.col("score") >= 0.5
-    hits, positives = y.cum_sum().cast(pl.Float64), y.sum().cast(pl.Float64)
-    formulas = {
-        "roc_auc": (hits * (1 - y)).sum() / (positives * (pl.len() - positives)),
-        "average_precision": (y * hits / pl.int_range(1, pl.len() + 1)).sum() / positives,
-        "f1": 2 * (y * flagged).sum() / (positives + flagged.sum()),
-    }
+    # Given the format, polars reads times five times as fast as it does by their type alone.
+    start = pl.col("timestamp").str.to_datetime("%Y-%m-%dT%H:%M:%SZ", cache=False).dt.truncate("1h")
+    log = pl.scan_csv(path, schema_overrides={"country": pl.Categorical, "label": pl.Int8})
+    log = log.select("country", "label", "score", start=start).collect()
+    log = log.sort("score", descending=True).lazy()
+    y, flagged, positives = pl.col("label"), pl.col("score") >= 0.5, pl.col("positives")
     for keys in (["start"], ["start", "country"]):
-        log.group_by(keys).agg(**formulas).collect().write_ndjson(sys.stdout)
+        hits, place = y.cum_sum().over(keys), pl.int_range(1, pl.len() + 1).over(keys)
+        terms = log.with_columns(hits=hits, place=place).select(
+            *keys,
+            wins=pl.col("hits") * (1 - y),
+            precision=y * pl.col("hits") / pl.col("place"),
+            caught=y * flagged,
+            flagged=flagged,
+            positives=y,
+        )
+        sums = terms.group_by(keys).agg(pl.all().sum(), n=pl.len())
+        sums.select(
+            *keys,
+            roc_auc=pl.col("wins") / (positives * (pl.col("n") - positives)),
+            average_precision=pl.col("precision") / positives,
+            f1=2 * pl.col("caught") / (positives + pl.col("flagged")),
+        ).collect().write_ndjson(sys.stdout)
 
 
 def duckdb(path: str) -> None:

@@ -35,7 +35,7 @@ cdef inline Word bits_of(double value) noexcept nogil:
     return bits
 
 
-cdef inline double float_of(Word bits) noexcept:
+cdef inline double float_of(Word bits) noexcept nogil:
     cdef double value
     memcpy(&value, &bits, 8)
     return value

@@ -1,5 +1,6 @@
 """The entry point: which commands there are, and how a failure reaches the user."""
 
+import atexit
 import gc
 import io
 import os
@@ -21,6 +22,7 @@ from streameval.cli._store import store
 # Each is a function in a module of its own: `report` in _report.py.
 COMMANDS = ("demo", "report", "check", "explain", "compare", "merge", "serve")
 _OBJECTS_PER_COLLECTION = 50_000  # at the usual 700, collections keep walking imported modules
+_SECONDS_A_TURN = 0.0005  # at the GIL: threads that come back from compiled work wait that long
 
 
 def _show_version(wanted: bool) -> None:
@@ -75,6 +77,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     if arguments is None:
         gc.set_threshold(_OBJECTS_PER_COLLECTION)
+        sys.setswitchinterval(_SECONDS_A_TURN)
+        atexit.register(gc.freeze)  # the last collections would walk every imported module
         _keep_pandas_out()
     try:
         with warnings.catch_warnings():

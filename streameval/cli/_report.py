@@ -24,7 +24,7 @@ def report(
 ) -> None:
     """Print metrics for the whole log, or for each bucket with --every."""
     from streameval.cli._messages import say
-    from streameval.cli._showing import check_query, rows_query, show
+    from streameval.cli._showing import check_query, rows_of, rows_query, show
     from streameval.monitor._adapters import reader_of
     from streameval.reports._destination import check_destination, refuse_views_of_a_store, title_of
     from streameval.reports._load import fed_monitor, names_a_store
@@ -42,7 +42,7 @@ def report(
         is_table = options.format == OutputFormat.TABLE
         estimates = is_table and not options.no_nowcast and reader_of(monitor).has_nowcasts()
         query["nowcast"] = nowcast or estimates
-        rows = monitor.iter_rows(**query)
+        rows = rows_of(monitor, query)
         show(monitor, {"": rows} if prints_rows else {}, options, nowcast)
         if html is not None:
             view = {name: query.get(name) for name in ("window", "every", "since", "until")}

@@ -4,12 +4,14 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
+import pyarrow as pa
+
 from streameval._months import parse_length
 from streameval._time import format_time
 from streameval.cli._messages import say, standing, warn
 from streameval.cli._options import LogOptions
 from streameval.monitor import Monitor
-from streameval.monitor._adapters import parse_metrics, reader_of
+from streameval.monitor._adapters import Selection, parse_metrics, reader_of
 from streameval.reports._load import conventions_of, names_a_store
 from streameval.sources._values.times import read_time
 from streameval.views._terminal.output import describe_counts, write_rows
@@ -66,6 +68,12 @@ def rows_query(
         elif text.isdecimal():
             query[name] = int(text)
     return query
+
+
+def rows_of(monitor: Monitor, query: Mapping[str, Any]) -> Iterable[Record]:
+    """As `Monitor.iter_rows`, on a second core too. A third would only wait for the GIL."""
+    threads = 2 if pa.cpu_count() > 1 else 0
+    return reader_of(monitor).rows(Selection(**query), remember=False, threads=threads)
 
 
 def show(

@@ -165,8 +165,9 @@ class Cell:
         at: Index
         self.raw.reserve(stop - start)
         for at in range(start, stop):
-            self.raw.append(rows.kinds[rows.order[at]], rows.scores[rows.order[at]])
-            self.count(rows.kinds[rows.order[at]])
+            kind: Index = rows.kinds[rows.order[at]]
+            self.raw.append(kind, rows.scores[rows.order[at]])
+            self.count(kind)
         self.limit_raw(MOST_RAW)
 
     def add_counts(self, role: Index, size: Int64, marked: Int64) -> None:

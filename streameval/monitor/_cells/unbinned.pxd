@@ -22,22 +22,27 @@ cdef inline void write_byte(bytearray data, Index at, Index value) noexcept:
     (<unsigned char*>PyByteArray_AS_STRING(data))[at] = value
 
 
-# Through a pointer, the C compiler makes one move of the eight.
+# Written out, the eight bytes become one move on a little-endian machine.
 cdef inline void write_double(bytearray data, Index at, double value) noexcept:
-    cdef unsigned char* start = <unsigned char*>PyByteArray_AS_STRING(data)
+    cdef unsigned char* to = <unsigned char*>PyByteArray_AS_STRING(data) + at
     cdef Word bits = bits_of(value)
-    cdef Index byte
-    for byte in range(8):
-        start[at + byte] = (bits >> (8 * byte)) & 255
+    to[0], to[1], to[2], to[3] = bits, bits >> 8, bits >> 16, bits >> 24
+    to[4], to[5], to[6], to[7] = bits >> 32, bits >> 40, bits >> 48, bits >> 56
+
+
+cdef inline double unpack(const unsigned char* at) noexcept nogil:
+    return float_of(
+        <Word>at[0] | <Word>at[1] << 8 | <Word>at[2] << 16 | <Word>at[3] << 24
+        | <Word>at[4] << 32 | <Word>at[5] << 40 | <Word>at[6] << 48 | <Word>at[7] << 56
+    )
 
 
 cdef inline double read_double(bytearray data, Index at) noexcept:
-    cdef unsigned char* start = <unsigned char*>PyByteArray_AS_STRING(data)
-    cdef Word bits = 0
-    cdef Index byte
-    for byte in range(8):
-        bits |= <Word>start[at + byte] << (8 * byte)
-    return float_of(bits)
+    return unpack(<unsigned char*>PyByteArray_AS_STRING(data) + at)
+
+
+cdef inline double double_in(ByteColumn data, Index at) noexcept nogil:
+    return unpack(&data[at])
 
 
 @cython.final
@@ -54,7 +59,7 @@ cdef class UnbinnedEvents:
     cdef readonly Index size
     cdef Index roles
     cdef int reserve(self, Index more) except -1
-    cdef inline int append(self, Index kind, double score) except -1
+    cdef inline int append(self, Index kind, double score) noexcept
     cdef int extend(self, bytes records) except -1
     cdef int absorb(self, UnbinnedEvents other) except -1
     cdef bytes records(self)

@@ -36,6 +36,7 @@ if not cython.compiled:
     write_double = struct.Struct("<d").pack_into
     read_double: Any = lambda data, at: struct.unpack_from("<d", data, at)[0]  # noqa: E731
 
+    double_in = read_double
     WIDTH = 9  # of a record: its kind, then its score as a little-endian double
 
 # Here, C integers.
@@ -171,30 +172,35 @@ def sorted_together(groups: list[Any], role: Index) -> ManyScores:
     sided: Index = POSITIVE if role == OUTCOME else 0
     size_column = np.empty(2 * len(groups), np.int64)
     sizes: Int64s = plain(size_column)
+    bounds: Int64s = plain(np.zeros(len(groups) + 1, np.int64))
     raw: UnbinnedEvents
     group: Index
+    for group, raw in enumerate(groups):
+        bounds[group + 1] = bounds[group] + raw.size
+    records: ByteColumn = plain(b"".join([raw.data[: WIDTH * raw.size] for raw in groups]))
     at: Index
-    kind: Index
     negative: Index
     positive: Index
-    for group, raw in enumerate(groups):
-        negative = positive = 0
-        for at in range(raw.size):
-            kind = read_byte(raw.data, WIDTH * at)
-            negative += kind & (role | sided) == role
-            positive += kind & (role | sided) == role | POSITIVE
-        sizes[2 * group], sizes[2 * group + 1] = negative, positive
-    many: ManyScores = ManyScores(size_column)
     side: Index
-    for group, raw in enumerate(groups):
-        negative, positive = many.starts[2 * group], many.starts[2 * group + 1]
-        for at in range(raw.size):
-            kind = read_byte(raw.data, WIDTH * at)
-            if kind & role:
-                side = kind & sided
-                many.scores[negative + side * (positive - negative)] = raw.score_at(at)
-                negative += 1 - side
-                positive += side
+    with cython.nogil:
+        for group in range(len(bounds) - 1):
+            negative = positive = 0
+            for at in range(bounds[group], bounds[group + 1]):
+                negative += records[WIDTH * at] & (role | sided) == role
+                positive += records[WIDTH * at] & (role | sided) == role | POSITIVE
+            sizes[2 * group], sizes[2 * group + 1] = negative, positive
+    many: ManyScores = ManyScores(size_column)
+    with cython.nogil:
+        for group in range(len(bounds) - 1):
+            negative, positive = many.starts[2 * group], many.starts[2 * group + 1]
+            for at in range(bounds[group], bounds[group + 1]):
+                if records[WIDTH * at] & role:
+                    side = records[WIDTH * at] & sided
+                    many.scores[negative + side * (positive - negative)] = double_in(
+                        records, WIDTH * at + 1
+                    )
+                    negative += 1 - side
+                    positive += side
     many.sort()
     return many
 

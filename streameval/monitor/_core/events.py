@@ -126,7 +126,10 @@ class Events:
 
 def distinct(codes: Integers) -> list[int]:
     """Small codes, each once, in the order of their first appearance."""
-    first = np.full(int(codes.max(initial=-1)) + 1, len(codes))
+    size, head = int(codes.max(initial=-1)) + 1, list(dict.fromkeys(codes[:200].tolist()))
+    if len(head) == size - codes.min(initial=size):  # no other code lies between its ends
+        return head
+    first = np.full(size, len(codes))
     np.minimum.at(first, codes, np.arange(len(codes)))
     used = np.flatnonzero(first < len(codes))
     return [int(code) for code in used[np.argsort(first[used])]]

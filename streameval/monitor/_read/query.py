@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 from collections import deque
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, chain
+from contextlib import closing
+from itertools import accumulate, chain, takewhile
 from typing import Any, NamedTuple
 
 from cachetools import LRUCache
@@ -16,10 +17,11 @@ from streameval.monitor._read.history import Cells, History
 from streameval.monitor._read.rows import Distance, Formulas, Placed, Row
 from streameval.monitor._read.snapshot import SERIES_AT_ONCE, Access, Snapshot, SnapshotLost
 from streameval.monitor._read.spans import Span, cut_to_kept, plan_spans
+from streameval.monitor._read.threads import in_order
 from streameval.monitor._storage.catalog import Names, name_set
 from streameval.monitor._storage.cell_store import Bucket
 
-_CELLS_AT_ONCE = 256
+_CELLS_AT_ONCE, _CELLS_A_TASK = 256, 100
 _ROWS_AT_ONCE = 200_000
 _ROWS_KEPT = 150_000
 
@@ -36,6 +38,13 @@ class Selection(NamedTuple):
     by: Names = None
     slice: Names = None
     nowcast: bool = False
+
+
+class _Task(NamedTuple):
+    """Some spans that follow one another: blocks to work out, or else rows that were kept."""
+
+    blocks: list[list[Span]]
+    kept: list[list[Row]]
 
 
 class RowCache:
@@ -71,7 +80,10 @@ class Query:
         cache: RowCache | None,
         distance: Distance,
         access: Access,
+        threads: int = 0,
     ) -> None:
+        """With `threads`, whoever iterates must not hold the monitor's lock."""
+        self._threads = threads if history.layout.keeps_raw else 0  # others keep the GIL
         self._engine = engine = history.engine
         self._access = access
         self._layout = engine.layout
@@ -112,32 +124,38 @@ class Query:
         at = 0
         while at < len(self._spans):
             try:
-                answers = self._answer_from(at)
+                with closing(in_order(self._answer, self._tasks(at), self._threads)) as tasks:
+                    for answers in tasks:
+                        yield from self._with_status(at, answers)
+                        at += len(answers)
             except SnapshotLost:
                 with self._access.reading():
                     self._take_new_snapshot(at)
-                    answers = self._answer_from(at)
-            for rows in answers:
-                is_final = self._spans[at].end <= self._snapshot.final_until
-                yield rows, "final" if is_final else "provisional"
-                at += 1
+                    answers = self._answer(next(self._tasks(at)))
+                yield from self._with_status(at, answers)
+                at += len(answers)
 
-    def _answer_from(self, at: int) -> list[list[Row]]:
-        """The rows of one or more spans, the first being `at`."""
-        answers: list[list[Row]] = []
-        while at + len(answers) < len(self._spans):
-            kept = self._kept(self._spans[at + len(answers)])
-            if kept is None:
-                break
-            answers.append(kept)
-        if answers:
-            return answers
-        blocks = self._blocks(at)
+    def _with_status(self, at: int, answers: list[list[Row]]) -> Iterator[tuple[list[Row], str]]:
         if self._spans[at].first < len(self._buckets):
             self._snapshot.release(self._buckets[self._spans[at].first].start)
-        answers = self._compute(blocks)
+        for span, rows in zip(self._spans[at : at + len(answers)], answers, strict=True):
+            yield rows, "final" if span.end <= self._snapshot.final_until else "provisional"
+
+    def _tasks(self, at: int) -> Iterator[_Task]:
+        while at < len(self._spans):
+            later = map(self._spans.__getitem__, range(at, len(self._spans)))
+            kept: list[Any] = list(takewhile(lambda rows: rows is not None, map(self._kept, later)))
+            blocks = [] if kept else self._blocks(at)
+            yield _Task(blocks, kept)
+            at += len(kept) + sum(map(len, blocks))
+
+    def _answer(self, task: _Task) -> list[list[Row]]:
+        """The rows of each of its spans."""
+        if task.kept:
+            return task.kept
+        answers = self._compute(task.blocks)
         if self._cache is not None:
-            for span, rows in zip(chain(*blocks), answers, strict=True):
+            for span, rows in zip(chain(*task.blocks), answers, strict=True):
                 self._cache.put((self._key, span.start, span.end), self._stamp(span), rows)
         return answers
 
@@ -168,7 +186,7 @@ class Query:
         blocks = [[self._spans[at]]]
         for taken, span in enumerate(self._spans[at + 1 : at + longest], 1):
             overlaps = span.first < blocks[-1][0].last
-            is_enough = not overlaps and taken * series >= _CELLS_AT_ONCE
+            is_enough = not overlaps and taken * series >= _CELLS_A_TASK
             if is_enough or self._kept(span) is not None:
                 break
             if not overlaps:

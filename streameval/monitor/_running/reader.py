@@ -152,16 +152,21 @@ class Reader:
         with self.consistent():
             return read()
 
-    def rows(self, selection: Selection, *, remember: bool = True) -> Query | NowcastRows:
+    def rows(
+        self, selection: Selection, *, remember: bool = True, threads: int = 0
+    ) -> Query | NowcastRows:
         """Iterate this for the rows. They are of this moment, and events do not wait for them.
 
-        With `remember`, asking again costs only the buckets that have changed.
+        With `remember`, asking again costs only the buckets that have changed. With
+        `threads`, that many work ahead of the caller, who must not hold `consistent()`.
         """
         if not isinstance(selection.nowcast, bool):
             raise TypeError(f"nowcast={selection.nowcast!r} is not usable. Give True or False.")
         with self.consistent():
             cache = self._cache if remember else None
-            query = Query(self._history, selection, cache, self._distances(), self._session)
+            query = Query(
+                self._history, selection, cache, self._distances(), self._session, threads
+            )
         nowcasts = self._session.nowcasts
         return NowcastRows(query, nowcasts, self.consistent) if selection.nowcast else query
 

@@ -294,6 +294,8 @@ class Catalog:
             return labels
         present = ~np.isnan(labels)
         if not events.texts:
+            for known in self.classes.values[:2]:  # most labels are one of these
+                present &= labels != known
             for value in np.unique(labels[present]).tolist():
                 self.classes.code(int(value) if value.is_integer() else value)
             return labels

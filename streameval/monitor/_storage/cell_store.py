@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import json
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, count, groupby
 from operator import itemgetter
 from typing import NamedTuple
@@ -54,7 +54,8 @@ class _UnsavedBucket:
 
 
 class CellStore:
-    def __init__(self, store: Store, layout: Layout) -> None:
+    def __init__(self, store: Store, layout: Layout, in_feed: Callable[[], bool]) -> None:
+        self._in_feed = in_feed
         self._store = store
         self._parts = CheckedTable(store, "parts")
         self._buckets = CheckedTable(store, "buckets")
@@ -101,12 +102,14 @@ class CellStore:
     def grew(self, nbytes: int) -> None:
         """Note about how much was added to cells, and spill if that may pass the cap."""
         self._bytes += nbytes
-        if self._bytes > MEMORY_CAP:
+        # A batch job with no store would write its cells out only to read them back.
+        cap = MEMORY_CAP * (2 if self._in_feed() and not self._store.durable else 1)
+        if self._bytes > cap:
             self._bytes = sum(
                 sum(map(Cell.nbytes, unsaved.cells.values())) + _BYTES_A_CELL * len(unsaved.cells)
                 for unsaved in self._unsaved.values()
             )
-            if self._bytes > MEMORY_CAP * 2 // 3:
+            if self._bytes > cap * 2 // 3:
                 self.spill()
 
     def spill(self) -> None:

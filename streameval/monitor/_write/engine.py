@@ -80,7 +80,7 @@ class Engine:
         self.counts: Counter[str] = Counter(state.get("counts", {}))
         self.clock = Clock(self.settings, state.get("clock", {}))
         self.catalog = Catalog(self.store, self.settings, self.layout.has_classes)
-        self.cell_store = CellStore(self.store, self.layout)
+        self.cell_store = CellStore(self.store, self.layout, lambda: self.feeds > 0)
         self.backlog = Backlog(self.clock.buckets)
         former_retention = self.records.get("monitor", "retention", {})
         self.retention = Retention(self.settings, self.cell_store, self.catalog, former_retention)

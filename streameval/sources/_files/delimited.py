@@ -10,15 +10,17 @@ import pyarrow.csv as arrow_csv
 from streameval.sources._files.header import Header, split_line
 from streameval.sources._files.streams import MAX_LINE
 from streameval.sources._files.syntax import (
+    BLOCK_BYTES,
     After,
     Parsed,
     after_last_line_end,
+    arrow_input,
     count_lines,
     most_rows,
     whole_lines,
 )
 from streameval.sources._values.columns import Sources
-from streameval.sources._values.convert import FEW_VALUES, NUMERIC
+from streameval.sources._values.convert import FEW_VALUES, NUMERIC, Casts
 from streameval.sources._values.errors import RowFault, Warn, quoted
 from streameval.sources._values.words import SLICE_TYPE, truth_of
 
@@ -43,12 +45,13 @@ class Delimited:
             if name and index != self._index[name]:
                 self._repeats.setdefault(name, []).append(index)
         self._warn = warn
+        self._casts_work = True  # until one fails, which costs a second parse
         csv.field_size_limit(max(csv.field_size_limit(), 4 * MAX_LINE))
 
     def cut(self, data: bytes) -> int:
         return whole_lines(data)
 
-    def quick(self, data: bytes, sources: Sources) -> Parsed | None:
+    def quick(self, data: bytes, sources: Sources, casts: Casts) -> Parsed | None:
         has_quotes = b'"' in data
         final = _last_filled_line(data)
         if _TOTALS.match(final.decode()) or (has_quotes and self._odd_quotes(data, final)):
@@ -60,12 +63,29 @@ class Delimited:
         types = {fields[c]: SLICE_TYPE if c.kind in FEW_VALUES else pa.string() for c in fields}
         twins = {str(at): str(last) for at, last in self._twins(sources)}
         types |= {field: types[last] for field, last in twins.items()}
+        table = None
+        if self._casts_work and casts and not twins and len(types) == len(fields):
+            cast = {field: casts.get(column.kind, types[field]) for column, field in fields.items()}
+            table = self._read(data, cast, has_quotes)
+            self._casts_work = table is not None
+        if table is None and (table := self._read(data, types, has_quotes)) is None:
+            return None
+        if has_quotes and table.num_rows != count_lines(data):
+            return None  # Arrow lets a stray quote swallow the next rows
+        if not all(table[field].equals(table[last]) for field, last in twins.items()):
+            return None
+        if all(column.null_count for column in table.columns):
+            return None  # there may be rows of bare separators
+        return Parsed({c.name: table[field] for c, field in fields.items()}, len(table), len(data))
+
+    def _read(
+        self, data: bytes, types: dict[str, pa.DataType], has_quotes: bool
+    ) -> pa.Table | None:
         try:
-            table = arrow_csv.read_csv(
-                pa.BufferReader(data),
+            return arrow_csv.read_csv(
+                arrow_input(data),
                 arrow_csv.ReadOptions(
-                    use_threads=False,
-                    block_size=len(data) + 1,
+                    block_size=BLOCK_BYTES,
                     column_names=[str(index) for index in range(len(self.names))],
                 ),
                 arrow_csv.ParseOptions(delimiter=self._delimiter, newlines_in_values=has_quotes),
@@ -79,13 +99,6 @@ class Delimited:
             )
         except pa.ArrowInvalid:
             return None
-        if has_quotes and table.num_rows != count_lines(data):
-            return None  # Arrow lets a stray quote swallow the next rows
-        if not all(table[field].equals(table[last]) for field, last in twins.items()):
-            return None
-        if all(column.null_count for column in table.columns):
-            return None  # there may be rows of bare separators
-        return Parsed({c.name: table[field] for c, field in fields.items()}, len(table), len(data))
 
     def _twins(self, sources: Sources) -> list[tuple[int, int]]:
         """The places of two columns with one name, which must agree if that name is read."""

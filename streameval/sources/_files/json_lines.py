@@ -11,10 +11,18 @@ import pyarrow as pa
 import pyarrow.json as arrow_json
 
 from streameval.sources._files.streams import MAX_LINE
-from streameval.sources._files.syntax import After, Parsed, count_lines, most_rows, whole_lines
+from streameval.sources._files.syntax import (
+    BLOCK_BYTES,
+    After,
+    Parsed,
+    arrow_input,
+    count_lines,
+    most_rows,
+    whole_lines,
+)
 from streameval.sources._json.records import columns_of, names_in
 from streameval.sources._values.columns import Column, Sources, fold_name
-from streameval.sources._values.convert import NUMERIC
+from streameval.sources._values.convert import NUMERIC, Casts
 from streameval.sources._values.errors import RowFault
 
 _OPENING = re.compile(rb"(?:\s|(?://|#|```)[^\r\n]*+)*+(\[\s*)?(?=\{\s*(?:[\"'}]|$))")
@@ -82,7 +90,7 @@ class JsonLines:
     def cut(self, data: bytes) -> int:
         return whole_lines(data) if self._by_line else data.rfind(b"}") + 1
 
-    def quick(self, data: bytes, sources: Sources) -> Parsed | None:
+    def quick(self, data: bytes, sources: Sources, casts: Casts) -> Parsed | None:
         if not (self._by_line and data.startswith(b"{")) or any("." in n for n in sources.values()):
             return None
         rows = count_lines(data)
@@ -92,8 +100,8 @@ class JsonLines:
         types = {name: self._type(column) for column, name in sources.items()}
         try:
             table = arrow_json.read_json(
-                pa.BufferReader(data),
-                arrow_json.ReadOptions(use_threads=False, block_size=len(data) + 1),
+                arrow_input(data),
+                arrow_json.ReadOptions(block_size=BLOCK_BYTES),
                 arrow_json.ParseOptions(pa.schema(types), unexpected_field_behavior="ignore"),
             )
             table.validate(full=True)

@@ -6,10 +6,14 @@ from enum import Enum
 from typing import Protocol
 
 import numpy as np
+import pyarrow as pa
 
 from streameval.sources._values.columns import Sources
-from streameval.sources._values.convert import RawColumns
+from streameval.sources._values.convert import Casts, RawColumns
 from streameval.sources._values.errors import RowFault
+
+# Arrow gives each thread a block at a time. A longer line may be left to the careful parse.
+BLOCK_BYTES = 1 << 20
 
 
 class After(Enum):
@@ -39,8 +43,11 @@ class Syntax(Protocol):
     def cut(self, data: bytes) -> int:
         """How much of unfinished text can be parsed now."""
 
-    def quick(self, data: bytes, sources: Sources) -> Parsed | None:
-        """Arrow's parse; None wherever it might differ from the careful one."""
+    def quick(self, data: bytes, sources: Sources, casts: Casts) -> Parsed | None:
+        """Arrow's parse; None wherever it might differ from the careful one.
+
+        It may give a column the type that `casts` has for its kind, in place of text.
+        """
 
     def careful(self, data: bytes, sources: Sources, after: After) -> Parsed:
         """A parse that forgives what it can, and knows the line of every row."""
@@ -50,6 +57,13 @@ class Syntax(Protocol):
 
     def looks_whole(self, data: bytes, sources: Sources) -> bool | None:
         """For a good last line without a line end: yes, no, or None for no telling."""
+
+
+def arrow_input(data: bytes) -> pa.BufferReader:
+    """A copy that Arrow owns: a thread of its own that frees a Python object at exit aborts."""
+    buffer = pa.allocate_buffer(len(data))
+    memoryview(buffer).cast("B")[:] = data
+    return pa.BufferReader(buffer)
 
 
 def most_rows(sources: Sources) -> int:
@@ -67,8 +81,8 @@ def whole_lines(data: bytes) -> int:
     return after_last_line_end(data, len(data) - data.endswith(b"\r"))
 
 
-def count_line_ends(data: bytes) -> int:
-    codes = np.frombuffer(data, np.uint8)
+def count_line_ends(data: bytes, end: int | None = None) -> int:
+    codes = np.frombuffer(data, np.uint8)[:end]
     count = np.count_nonzero(codes == 10)
     if b"\r" in data:
         returns = codes == 13

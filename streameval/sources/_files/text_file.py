@@ -96,9 +96,10 @@ class TextFile:
         self._buffer += self._stream.read(size)
 
     def _take(self, size: int) -> None:
-        taken, self._buffer = self._buffer[:size], self._buffer[size:]
+        whole, self._buffer = self._buffer, self._buffer[size:]
+        taken = memoryview(whole)[:size]
         self._offset += len(taken)
-        self._line += count_line_ends(taken)
+        self._line += count_line_ends(whole, len(taken))
         if self._resumable:
             self._crc = zlib.crc32(taken, self._crc)
 
@@ -150,7 +151,7 @@ class TextFile:
             yield parsed.raw
 
     def _untyped(self, data: bytes, sources: Sources, after: After) -> Parsed:
-        return self._syntax.quick(data, sources) or self._syntax.careful(data, sources, after)
+        return self._syntax.quick(data, sources, {}) or self._syntax.careful(data, sources, after)
 
     def batches(
         self,
@@ -205,7 +206,7 @@ class TextFile:
         converter: Converter,
     ) -> tuple[Parsed, Converted]:
         # What is left of a run that was too messy for one parse is not tried the quick way again.
-        if not self._is_messy and (parsed := self._syntax.quick(data, sources)):
+        if not self._is_messy and (parsed := self._syntax.quick(data, sources, converter.casts)):
             converted = converter.convert_if_clean(parsed.raw, parsed.size, constants)
             if converted is not None:
                 return parsed, converted

@@ -29,6 +29,7 @@ NUMERIC = ("number", "probability", "weight")
 FEW_VALUES = ("binary", "class", "slice")
 
 RawColumns = Mapping[str, pa.Array]  # by Column.name; what the log lacks is left out
+Casts = Mapping[str, pa.DataType]  # by a kind of column
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,12 @@ class Converter:
     @property
     def conventions(self) -> Conventions:
         return replace(self._given, decimal=self._numbers.decimal, date_order=self.times.date_order)
+
+    @property
+    def casts(self) -> Casts:
+        """Going by the batches so far, the types that Arrow can give text, to the same effect."""
+        casts = dict.fromkeys(NUMERIC if self._numbers.decimal == "." else (), pa.float64())
+        return casts if self.times.cast is None else casts | {"time": self.times.cast}
 
     def _reader(self, column: Column, warn: Warn) -> Callable[[pa.Array], Read]:
         if column.kind in NUMERIC:

@@ -50,6 +50,7 @@ class TimeReader:
     def __init__(self, conventions: Conventions) -> None:
         self.date_order = conventions.date_order
         self.look_ahead: Callable[[], str | None] | None = None
+        self.cast: pa.DataType | None = None  # by which Arrow last read a whole column of text
         self._timezone = conventions.timezone or "UTC"
         self._unit = conventions.time_unit
 
@@ -90,6 +91,7 @@ class TimeReader:
         """The quick way, for a column in one of the forms that Arrow parses itself."""
         for target in (TIME_TYPE, pa.timestamp("us"), pa.timestamp("ns", "UTC")):
             if (times := try_cast(text, target)) is not None:
+                self.cast = target if text.null_count < len(text) else self.cast
                 return self._typed(times)
         whole = try_cast(text, pa.int64())
         if whole is None or not self._is_plain_epoch(whole) or pc.starts_with(text, "0").true_count:
