@@ -21,7 +21,7 @@ from streameval.accumulators._errors import EventError, RowError
 from streameval.accumulators._event import EITHER, ITEMS, MAX_WEIGHT, VALUES, Event
 from streameval.accumulators._items import is_collection
 
-__all__ = ["Coded", "EventBatch", "Prepared", "RowError", "ScoreMatrix", "take"]
+__all__ = ["Coded", "EventBatch", "Prepared", "RowError", "ScoreMatrix", "coded", "take"]
 
 # Row-aligned arrays, beside whatever else an accumulator wants; a State nests one for each part.
 Prepared: TypeAlias = tuple[Any, ...]
@@ -101,8 +101,9 @@ class EventBatch:
             self.require(np.zeros(self.size, dtype=bool), judge)
             return Coded(np.zeros(0, dtype=np.intp), [])
         if not isinstance(column, Coded):
-            distinct, codes = np.unique(column, return_inverse=True)
-            column = Coded(codes, distinct.tolist())
+            column = coded(column)
+        if set(map(type, column.classes)) in ({int}, {str}):
+            return column
         good = [
             not isinstance(label, float) or (label.is_integer() and abs(label) <= 2**53)
             for label in column.classes
@@ -139,6 +140,18 @@ class EventBatch:
                 f"y_true has {self.size} values but {name} has {length(column)}. "
                 "Pass one of each for every event."
             )
+
+
+def coded(column: Any) -> Coded:
+    """Numbers as codes into their distinct values, which ascend."""
+    if len(column) > 500 and 0 <= column.min() <= column.max() < 4 * len(column):
+        whole = column.astype(np.intp, copy=False)
+        if column.dtype.kind != "f" or (whole == column).all():  # counting is quicker than sorting
+            is_used = np.bincount(whole) > 0
+            distinct = np.flatnonzero(is_used).astype(column.dtype)
+            return Coded((is_used.cumsum() - 1)[whole], distinct.tolist())
+    distinct, codes = np.unique(column, return_inverse=True)
+    return Coded(codes, distinct.tolist())
 
 
 def _starts_with_collection(column: Any) -> bool:

@@ -37,6 +37,7 @@ if not cython.compiled:
     )
 
 BLOCKS = plain(block_table())
+_ROWS_TO_SETTLE = 32_768  # of a batch; after so many, few rows need a new bin
 NO_SCORES = plain(np.zeros(0))
 
 
@@ -193,8 +194,9 @@ class BinTable:
             self.records[at + 2] += records[source + 2]
             self.records[at + 3] += records[source + 3]
             if weights is not None:
-                self.weight_sums().add_from(at >> 1, weights, source >> 1)
-                self.weight_sums().add_from((at >> 1) + 1, weights, (source >> 1) + 1)
+                sums: ExactSums = self.weight_sums()
+                sums.add_from(at >> 1, weights, source >> 1)
+                sums.add_from((at >> 1) + 1, weights, (source >> 1) + 1)
             if self.occupied > self.max_bins:
                 self.coarsen()
         return 0
@@ -219,6 +221,14 @@ class BinTable:
             keys[count + at - start] = position(scores[at] + 0.0) >> self.level
         found.sort()
         return self.level + level_for(keys, 0, len(keys), self.max_bins)
+
+    def make_way(self, scores: DoubleColumn) -> int:
+        """Go to a level that these scores, which are about to be counted, will need."""
+        if self.occupied + len(scores) > self.max_bins and (not self.level or len(scores) > 1024):
+            level: Index = self.level_with(scores, 0)
+            if level > self.level:
+                self.rebuild(level, self.capacity)
+        return 0
 
     def is_empty(self, at: Index) -> bool:
         if self.records[at + 2] or self.records[at + 3]:
@@ -270,6 +280,8 @@ class BinTable:
         row: Index = 0
         at: Index
         while row < len(scores):
+            if row >= _ROWS_TO_SETTLE:
+                return self.count_in_groups(sides, scores, row)
             at = self.claim(bin_id(scores[row] + 0.0, self.level), bits_of(scores[row] + 0.0))
             self.records[at + 2 + (sides[row] != 0)] += 1
             if self.occupied > self.max_bins:
@@ -277,9 +289,23 @@ class BinTable:
             row = self.count_known(sides, scores, row + 1)
         return 0
 
+    def count_in_groups(self, sides: ByteColumn, scores: DoubleColumn, start: Index) -> int:
+        if not cython.compiled:
+            some_scores, some_sides = [0.0] * GROUP, [0] * GROUP
+        size: Index
+        row: Index
+        while start < len(scores):
+            size = min(GROUP, len(scores) - start)
+            for row in range(size):
+                some_scores[row] = scores[start + row] + 0.0
+                some_sides[row] = sides[start + row] != 0
+            self.count_group(some_scores, some_sides, size)
+            start += size
+        return 0
+
     def count_known(self, sides: ByteColumn, scores: DoubleColumn, row: Index) -> Index:
         """Count rows for as long as their bins need no change, and return the first that does."""
-        size: Index = len(scores)
+        size: Index = min(len(scores), _ROWS_TO_SETTLE)
         level: Index = self.level
         at: Index
         score: float

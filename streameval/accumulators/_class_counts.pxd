@@ -3,13 +3,15 @@ from streameval.accumulators._base cimport Accumulator
 from streameval.accumulators._classes cimport check_classes, scores_by_class, top_class
 from streameval.accumulators._event cimport Event
 from streameval.accumulators._exact cimport ExactSums
-from streameval.accumulators._native cimport Index
+from streameval.accumulators._native cimport Index, Int64, Int64s, plain
 from streameval.accumulators._wire cimport ByteReader, ByteWriter
 
 
 @cython.final
 cdef class ClassCounts(Accumulator):
-    cdef readonly dict units, weighted, uses
+    cdef readonly dict weighted, uses
+    cdef dict _units
+    cdef object _waiting
     cdef bint takes_scores
     cdef tuple pair_of(self, Event event)
     cdef int put_units(self, tuple pair, object events) except -1

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import cython
 import numpy as np
@@ -20,7 +20,30 @@ from streameval.accumulators._wire import ByteReader, ByteWriter
 
 if not cython.compiled:
     from streameval.accumulators._classes import check_classes, scores_by_class, top_class
-    from streameval.accumulators._interpreted import Index
+    from streameval.accumulators._interpreted import Index, Int64, Int64s, plain
+
+
+_MANY_PAIRS = 1_000
+
+
+class _PairCounts(NamedTuple):
+    """A batch's distinct pairs, each as two codes into lists of classes."""
+
+    classes: Any
+    pred_classes: Any
+    trues: Any
+    guesses: Any
+    counts: Any
+
+    def repeats_a_class(self) -> Any:
+        return len({*self.classes}) + len({*self.pred_classes}) < len(
+            self.classes + self.pred_classes
+        )
+
+    def items(self) -> Any:
+        trues = map(self.classes.__getitem__, self.trues.tolist())
+        guesses = map(self.pred_classes.__getitem__, self.guesses.tolist())
+        return zip(zip(trues, guesses, strict=True), self.counts.tolist(), strict=True)
 
 
 class ClassCounts(Accumulator):
@@ -32,10 +55,18 @@ class ClassCounts(Accumulator):
 
     def __init__(self, spec: Any) -> None:
         Accumulator.__init__(self, spec)
-        self.units: dict[Any, Any] = {}
+        self._units: dict[Any, Any] = {}
+        self._waiting: Any = None  # a first, large batch: the value needs no dict of its pairs
         self.weighted: dict[Any, Any] = {}
         self.uses: dict[Any, Any] = {}
         self.takes_scores = spec.threshold == "top"
+
+    @property
+    def units(self) -> dict[Any, Any]:
+        if (waiting := self._waiting) is not None:
+            self._units = dict(waiting.items())
+            self._waiting = None
+        return self._units
 
     def pair_of(self, event: Event) -> tuple[Any, ...]:
         if self.takes_scores:
@@ -43,6 +74,10 @@ class ClassCounts(Accumulator):
         return event.truth_class(), event.pred_class()
 
     def check(self, event: Event) -> int:
+        if not (self.takes_scores or self.uses) and (
+            type(event.truth_object) is str and type(event.pred_object) is str
+        ):
+            return 0  # the usual check of a monitor, whose checker holds nothing
         pair = self.pair_of(event)
         if self.uses or type(pair[0]) is not type(pair[1]):
             check_classes(self.uses, pair)
@@ -56,12 +91,13 @@ class ClassCounts(Accumulator):
         return 0
 
     def put_units(self, pair: tuple[Any, ...], events: Any) -> int:
-        before = self.units.get(pair, 0)
+        units: dict[Any, Any] = self._units if self._waiting is None else self.units
+        before = units.get(pair, 0)
         after = before + events
         if after:
-            self.units[pair] = after
+            units[pair] = after
         else:
-            del self.units[pair]
+            del units[pair]
         if not (before and after):
             self.use(pair, 1 if after else -1)
         return 0
@@ -122,9 +158,45 @@ class ClassCounts(Accumulator):
                 self.weights_of(pair).add_weights(0, weights[group])
             self.n += len(rows)
         distinct, counts = np.unique(unit_cells, return_counts=True)
-        for cell, count in zip(distinct.tolist(), counts.tolist(), strict=True):
-            self.put_units((classes[cell // width], pred_classes[cell % width]), count)
         self.n += len(unit_cells)
+        trues, guesses = np.divmod(distinct, width or 1)
+        pairs = _PairCounts(classes, pred_classes, trues, guesses, counts)
+        if self.units or len(distinct) < _MANY_PAIRS or pairs.repeats_a_class():
+            for pair, count in pairs.items():
+                self.put_units(pair, count)
+            return
+        self._waiting = pairs
+        for labels, codes in ((classes, trues), (pred_classes, guesses)):
+            for label, times in zip(labels, np.bincount(codes).tolist(), strict=False):
+                if times:
+                    self.uses[label] = self.uses.get(label, 0) + times
+
+    def unit_counts(self) -> Any:
+        """A copy of `units`, of which only `items()` may be read."""
+        return self._waiting or self._units.copy()
+
+    def margins(self, place: dict[Any, Any]) -> Any:
+        """For each class by its `place`, its events of weight 1: hits, truths and predictions."""
+        found = np.zeros((3, len(place)), np.int64)
+        if (waiting := self._waiting) is not None:
+            trues = np.array([place.get(label, 0) for label in waiting.classes])[waiting.trues]
+            guesses = np.array([place.get(label, 0) for label in waiting.pred_classes])
+            guesses = guesses[waiting.guesses]
+            np.add.at(found[0], trues, waiting.counts * (trues == guesses))
+            np.add.at(found[1], trues, waiting.counts)
+            np.add.at(found[2], guesses, waiting.counts)
+            return found
+        sums: Int64s = plain(found.reshape(-1))
+        size: Index = len(place)
+        pair: tuple[Any, ...]
+        events: Int64
+        for pair, events in self._units.items():
+            true: Index = place[pair[0]]
+            predicted: Index = place[pair[1]]
+            sums[true] += events * (true == predicted)
+            sums[size + true] += events
+            sums[2 * size + predicted] += events
+        return found
 
     def check_merge(self, other: Any) -> None:
         Accumulator.check_merge(self, other)
@@ -176,4 +248,5 @@ class ClassCounts(Accumulator):
         self.n = checked_count(total)
 
     def nbytes(self) -> int:
-        return 400 + 130 * len(self.units) + 750 * len(self.weighted) + 100 * len(self.uses)
+        pairs = len(self._units if self._waiting is None else self._waiting.counts)
+        return 400 + 130 * pairs + 750 * len(self.weighted) + 100 * len(self.uses)

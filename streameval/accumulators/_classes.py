@@ -18,6 +18,7 @@ if not cython.compiled:
     from streameval.accumulators._interpreted import Index
 
 MAX_CLASSES = 10_000
+_FEW_CLASSES = MAX_CLASSES  # here, a C integer
 # By the tuple's identity, since hashing it would cost each event as much as the set saves.
 _SETS: dict[int, tuple[tuple[Any, ...], frozenset[Any]]] = {}
 
@@ -66,6 +67,14 @@ def check_classes(known: Collection[Any], arriving: Collection[Any]) -> int:
     return 0
 
 
+def are_alike(scores: dict[Any, float], example: Any) -> bool:
+    """A quick way to tell that `check_classes` would pass these classes with the example."""
+    for label in scores:
+        if type(label) is not type(example):
+            return False
+    return len(scores) < _FEW_CLASSES
+
+
 def _never_equal(label: Any, example: Any) -> Exception:
     remedy = "Give all as text or all as numbers."
     return bad_value("class", label, f"can never equal a class like {example!r}. {remedy}")
@@ -98,7 +107,8 @@ def scores_by_class(event: Event, labels: tuple[Any, ...] | None) -> dict[Any, f
             "is not a score for each class. Pass {class: probability}, or a row with labels=.",
         )
     if labels is None:
-        check_classes((), (*scores, truth))
+        if not are_alike(scores, truth):
+            check_classes((), (*scores, truth))
     elif truth not in _set_of(labels) or not _set_of(labels).issuperset(scores):
         _check_among(labels, [truth], "truth")
         _check_among(labels, scores, "prediction")

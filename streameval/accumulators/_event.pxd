@@ -18,7 +18,8 @@ cdef class Event:
     cpdef object pred_class(self)
 
 
-cdef double LARGEST_WEIGHT
+cdef double LARGEST_WEIGHT, _NAN
+cdef bint are_plain_scores(dict scores) except -1
 cdef object class_of(double number, object value, str role)
 cpdef object read_class(object value, str role)
 cpdef object read_number(object value, str role)

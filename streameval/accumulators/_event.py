@@ -62,12 +62,16 @@ class Event:
             self.truth = plain_number(y_true)
             if not isfinite(self.truth):
                 raise bad_value("truth", y_true, _MISSING)
+        elif type(y_true) is str:
+            self.truth, self.truth_object = _NAN, y_true
         else:
             self.truth, self.truth_object = read_scalar(y_true, "truth")
         if is_plain_number(y_pred):
             self.pred = plain_number(y_pred)
             if not isfinite(self.pred):
                 raise bad_value("prediction", y_pred, _MISSING)
+        elif type(y_pred) is str:
+            self.pred, self.pred_object = _NAN, y_pred
         else:
             self.pred, self.pred_object = read_prediction(y_pred)
         return self.read_weight(w)
@@ -150,6 +154,15 @@ def read_scalar(value: Any, role: str) -> Any:
     return number, (int(value) if is_huge else None)
 
 
+def are_plain_scores(scores: dict[Any, Any]) -> bool:
+    """Whether reading each class and each score would change none."""
+    for label, score in scores.items():
+        is_class = type(label) is str or (type(label) is int and is_plain_number(label))
+        if not (is_class and type(score) is float and isfinite(plain_number(score))):
+            return False
+    return True
+
+
 def read_prediction(value: Any) -> Any:
     if type(value) is str:
         return _NAN, value
@@ -158,6 +171,8 @@ def read_prediction(value: Any) -> Any:
     if type(value) is dict or isinstance(value, Mapping):
         if not value:
             raise bad_value("prediction", value, "scores no class. Leave the event out.")
+        if type(value) is dict and are_plain_scores(value):
+            return _NAN, value.copy()
         return _NAN, {
             read_class(label, "prediction"): read_number(score, "prediction")
             for label, score in value.items()

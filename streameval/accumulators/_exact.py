@@ -168,8 +168,12 @@ class ExactSums:
         return 1 if gap > 0 else -1 if gap < 0 else 0
 
     def add_from(self, at: Index, other: ExactSums, source: Index) -> int:
-        self.add(at, other.pairs[2 * source])
-        self.add(at, other.pairs[2 * source + 1])
+        if self.pairs[2 * at] == 0.0 and self.pairs[2 * at + 1] == 0.0:
+            self.pairs[2 * at] = other.pairs[2 * source]
+            self.pairs[2 * at + 1] = other.pairs[2 * source + 1]
+        else:
+            self.add_inline(at, other.pairs[2 * source])
+            self.add_inline(at, other.pairs[2 * source + 1])
         if other.spills is not None and source in other.spills:
             self.spill(at).assign(self.spill(at).total() + other.spill(source).total())
         return 0
@@ -180,9 +184,9 @@ class ExactSums:
             self.add_from(at, other, at)
 
     def add_weight(self, at: Index, weight: float, sign: Index) -> int:
-        self.add(at, sign * weight)
-        self.add(at + 1, sign * (weight * weight))
-        return self.add(at + 2, sign)
+        self.add_inline(at, sign * weight)
+        self.add_inline(at + 1, sign * (weight * weight))
+        return self.add_inline(at + 2, sign)
 
     def add_weights(self, at: Index, column: Any) -> None:
         row: Index

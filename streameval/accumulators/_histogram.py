@@ -115,6 +115,8 @@ class ScoreHistogram(Scores):
         table: BinTable = self.with_room(min(size, 8192))
         if prepared[2] is not None:
             weights = plain(prepared[2])
+            if size >= GROUP and prepared[2].all():  # this spares most of the steps of coarsening
+                self.settled().make_way(scores)
             for row in range(size):
                 if weights[row] != 0.0:
                     self.put(scores[row] + 0.0, sides[row] != 0, weights[row], 1)

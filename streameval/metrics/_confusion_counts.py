@@ -1,11 +1,13 @@
 """Confusion counts as each class sees them, and the sampling variance of any formula over them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, starmap
 from typing import Any, NamedTuple, TypeAlias
 
 from streameval.accumulators._binary import BinaryCounts
+from streameval.accumulators._class_counts import ClassCounts
 from streameval.accumulators._classes import in_order
 from streameval.accumulators._exact import UNIT, divide
 
@@ -33,7 +35,7 @@ class ConfusionCounts:
     counts: list[Counts]
     squares: list[Counts]
     scale: float
-    _sums: dict[Any, tuple[int, int]]
+    _sums: Iterable[tuple[Any, tuple[int, int]]]  # by pair of classes; it is read once
     _divisor: int
 
     @cached_property
@@ -43,7 +45,7 @@ class ConfusionCounts:
             MatrixEntry(
                 place[true], place[predicted], weight / divisor, square / (divisor * divisor)
             )
-            for (true, predicted), (weight, square) in self._sums.items()
+            for (true, predicted), (weight, square) in self._sums
         )
 
 
@@ -59,6 +61,8 @@ def positive_squares(accumulator: BinaryCounts) -> Counts:
 
 def confusion_counts(accumulator: Any, both_sides: bool = False) -> ConfusionCounts:
     """With `both_sides`, counts of two classes list both, though events have had only one."""
+    if isinstance(accumulator, ClassCounts) and not accumulator.weighted:
+        return _whole_counts(accumulator)
     sums, unit = _cell_sums(accumulator)
     classes = in_order({label for pair in sums for label in pair})
     if both_sides and sums and isinstance(accumulator, BinaryCounts):
@@ -87,7 +91,22 @@ def confusion_counts(accumulator: Any, both_sides: bool = False) -> ConfusionCou
                 for hit, truth, guess in zip(hits, truths, guesses, strict=True)
             ]
         )
-    return ConfusionCounts(classes, margins[0], margins[-1], divide(scale, unit), sums, scale)
+    return ConfusionCounts(
+        classes, margins[0], margins[-1], divide(scale, unit), sums.items(), scale
+    )
+
+
+def _whole_counts(accumulator: ClassCounts) -> ConfusionCounts:
+    """With no weights, the counts of thousands of classes are summed in one pass."""
+    classes, units = in_order(accumulator.uses), accumulator.unit_counts()
+    hits, truths, guesses = accumulator.margins({label: at for at, label in enumerate(classes)})
+    four = hits, guesses - hits, truths - hits, accumulator.n - truths - guesses + hits
+    counts: list[Any] = list(zip(*(column.astype(float).tolist() for column in four), strict=True))
+
+    def sums() -> Iterator[tuple[Any, tuple[int, int]]]:
+        yield from ((pair, (count, count)) for pair, count in units.items())
+
+    return ConfusionCounts(classes, counts, counts, 1.0, sums(), 1)
 
 
 def _sides(counts: BinaryCounts) -> tuple[Any, Any]:
@@ -138,7 +157,9 @@ def class_variance(formula: Callable[..., Any], counts: Counts, squares: Counts)
 
 
 def summed(terms: Callable[..., Sequence[Any]], counts: list[Counts]) -> list[Any]:
-    return [sum(column) for column in zip(*(terms(*each) for each in counts), strict=True)]
+    flat = list(chain.from_iterable(starmap(terms, counts)))
+    width = len(flat) // len(counts) if counts else 0
+    return [sum(flat[at::width]) for at in range(width)]
 
 
 def slopes_by_count(

@@ -77,8 +77,7 @@ class Checkpoints:
         self._drop(alike[:-1] + [one for one in alike[-1:] if one.until == checkpoint.until])
         self._kept.append(checkpoint)
         self._records.put(_SPACE, checkpoint.space, asdict(checkpoint))
-        for tracker in trackers:
-            self._records.put(checkpoint.space, tracker.source, tracker.to_json())
+        self._records.put_many(checkpoint.space, ((one.source, one.to_json()) for one in trackers))
 
     def drop_after(self, checkpoint: Checkpoint | None) -> None:
         """Drop those that are later than one; with None, all but a pinned one."""

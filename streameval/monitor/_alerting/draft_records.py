@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 from streameval.monitor._storage.records import Records
@@ -22,8 +23,8 @@ class DraftRecords(Records):
             return default if text is None else json.loads(text)
         return self._base.get(space, key, default)
 
-    def put(self, space: str, key: str, value: object) -> None:
-        self._changed[space][key] = json.dumps(value)
+    def put_many(self, space: str, items: Iterable[tuple[str, object]]) -> None:
+        self._changed[space] |= {key: json.dumps(value) for key, value in items}
 
     def delete(self, space: str, key: str) -> None:
         self._changed[space][key] = None

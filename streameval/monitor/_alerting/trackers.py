@@ -193,8 +193,7 @@ class Trackers:
         self._unsaved.add(tracker)
 
     def save(self, records: Records, space: str) -> None:
-        for tracker in self._unsaved:
-            records.put(space, tracker.source, tracker.to_json())
+        records.put_many(space, ((one.source, one.to_json()) for one in self._unsaved))
         self._unsaved.clear()
 
     def load(self, records: Records, space: str, saved_there: bool = True) -> None:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streameval.accumulators._batch import Coded, EventBatch, ScoreMatrix
+from streameval.accumulators._batch import Coded, EventBatch, ScoreMatrix, coded
 from streameval.accumulators._columns import Collections, value_at
 from streameval.accumulators._errors import EventError
 from streameval.accumulators._event import Event
@@ -41,7 +41,7 @@ class ModelRows(NamedTuple):
         if isinstance(labels, Collections | ScoreMatrix):
             return None
         if isinstance(labels, np.ndarray):
-            classes, codes = np.unique(labels, return_inverse=True)
+            codes, classes = coded(labels)
             return Coded(codes, [int(label) for label in classes])
         if labels is None and scores is not None:
             given = scores.matrix

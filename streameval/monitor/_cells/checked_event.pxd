@@ -1,6 +1,6 @@
 cimport cython
 from streameval.accumulators._binary cimport Binary
-from streameval.accumulators._classes cimport best_class, check_classes
+from streameval.accumulators._classes cimport are_alike, best_class, check_classes
 from streameval.accumulators._event cimport Event
 from streameval.accumulators._state cimport State
 

@@ -11,7 +11,7 @@ from streameval.accumulators._event import Event
 from streameval.accumulators._state import State
 
 if not cython.compiled:
-    from streameval.accumulators._classes import best_class, check_classes
+    from streameval.accumulators._classes import are_alike, best_class, check_classes
 
 BITS = (0, 1)
 
@@ -101,7 +101,8 @@ class CheckedEvent:
         event: Event = self.value_event
         if isinstance(event.pred_object, tuple):
             event.pred_object = self.layout.named_scores(event.pred_object)
-        check_classes((), event.pred_object)
+        if not are_alike(event.pred_object, y_true):
+            check_classes((), event.pred_object)
         self.predicted = best_class(event.pred_object)
         if self.class_checker is not None:
             self.class_checker.check(event)

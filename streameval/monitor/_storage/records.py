@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterable
+from itertools import islice
 from typing import Any
 
 from streameval.monitor._core.lock import MonitorLock
@@ -10,6 +12,8 @@ from streameval.monitor._storage.checked_table import CheckedTable
 from streameval.monitor._storage.store import Store
 
 _REPLACE = "ON CONFLICT (space, key) DO UPDATE SET value = excluded.value"
+_PUT_AT_ONCE = 64
+_encode = json.JSONEncoder(separators=(",", ":")).encode
 
 
 class Records:
@@ -32,12 +36,16 @@ class Records:
         return default if value is None else json.loads(self._store.unseal(value))
 
     def put(self, space: str, key: str, value: object) -> None:
-        sealed = self._store.seal(json.dumps(value, separators=(",", ":")).encode())
-        with self._lock:
-            if self._store.read_only:
-                self._overlay.setdefault(space, {})[key] = sealed
-            else:
-                self._table.insert([(space, key, sealed)], _REPLACE)
+        self.put_many(space, [(key, value)])
+
+    def put_many(self, space: str, items: Iterable[tuple[str, object]]) -> None:
+        rest, seal = iter(items), self._store.seal
+        while some := {k: seal(_encode(v).encode()) for k, v in islice(rest, _PUT_AT_ONCE)}:
+            with self._lock:
+                if self._store.read_only:
+                    self._overlay.setdefault(space, {}).update(some)
+                else:
+                    self._table.insert([(space, *item) for item in some.items()], _REPLACE)
 
     def delete(self, space: str, key: str) -> None:
         with self._lock:

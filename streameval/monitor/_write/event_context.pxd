@@ -1,9 +1,10 @@
 cimport cython
+from cpython.datetime cimport timedelta_days, timedelta_microseconds, timedelta_seconds
 from libc.math cimport llrint
 from streameval.accumulators._native cimport Index, Int64
 
 cdef object _EPOCH, _NAIVE_EPOCH, _ABSENT, _subtract, _from_text
-cdef object _DATETIME, _NUMPY_TIME, _NUMPY_INTEGER
+cdef object _DATETIME, _NUMPY_TIME, _NUMPY_INTEGER, _MOST_SECONDS
 
 
 @cython.final

@@ -16,9 +16,13 @@ from streameval.monitor._core.slicing import crossed_name
 from streameval.monitor._core.values import slice_name
 
 if not cython.compiled:
+    from operator import attrgetter
+
     from streameval.accumulators._interpreted import Index, Int64
 
     llrint = round
+    timedelta_days, timedelta_seconds = attrgetter("days"), attrgetter("seconds")
+    timedelta_microseconds = attrgetter("microseconds")
 
 _EPOCH, _NAIVE_EPOCH = datetime(1970, 1, 1, tzinfo=UTC), datetime(1970, 1, 1)
 _DATETIME, _NUMPY_TIME, _NUMPY_INTEGER = datetime, np.datetime64, np.int64  # quicker to look up
@@ -26,6 +30,7 @@ _subtract, _from_text = datetime.__sub__, datetime.fromisoformat
 # Two equal values of one of these types have the same name. Decimals and datetimes may not.
 _NAMED_ALIKE = (int, float, str, Enum, UUID, np.number, np.bool_, type(None))
 _NANOSECONDS = np.dtype("datetime64[ns]")
+_MOST_SECONDS = 10_000_000_000
 _MOST_REMEMBERED = 4_096
 _ABSENT = object()
 
@@ -51,8 +56,11 @@ class EventTimes:
 
     def _unchecked(self, t: Any) -> Int64:
         seconds: float
-        if isinstance(t, float) or type(t) is int or type(t) is _NUMPY_INTEGER:
-            seconds = float(t) if 0 <= t < 1e10 else -1.0
+        if isinstance(t, float):
+            seconds = t
+            return llrint(seconds * 1e6) if 0.0 <= seconds < 1e10 else -1
+        if type(t) is int or type(t) is _NUMPY_INTEGER:
+            seconds = float(t) if 0 <= t < _MOST_SECONDS else -1.0
             return llrint(seconds * 1e6)
         if type(t) is str:
             try:
@@ -66,15 +74,15 @@ class EventTimes:
         if type(t) is not _DATETIME and (not isinstance(t, datetime) or t != t):
             return MISSING
         if t.tzinfo is not None:
-            return _length(_subtract(t, _EPOCH))
+            return _length(t - _EPOCH if type(t) is _DATETIME else _subtract(t, _EPOCH))
         offset: Int64 = 0 if self._zone is UTC else _length(self._zone.utcoffset(t))
         return _length(_subtract(t, _NAIVE_EPOCH)) - offset
 
 
 def _length(delta: Any) -> Int64:
-    days: Int64 = delta.days
-    seconds: Int64 = delta.seconds
-    micros: Int64 = delta.microseconds
+    days: Int64 = timedelta_days(delta)
+    seconds: Int64 = timedelta_seconds(delta)
+    micros: Int64 = timedelta_microseconds(delta)
     return (days * 86_400 + seconds) * 1_000_000 + micros
 
 

@@ -33,7 +33,7 @@ class Rows:
 
     def make_room(self, rows: Index) -> int:
         if rows > self.room:
-            room: Index = 8 * rows + 56
+            room: Index = 4 * rows + 60
             integers = np.empty(room * self.integers_wide, np.int64)
             floats = np.empty(room * self.floats_wide)
             integers[: len(self._integers)] = self._integers
@@ -96,9 +96,13 @@ class EventQueue:
 
     def to_events(self) -> Any:
         (time, label_time, *slices), (truth, weight) = self.events.columns()
-        (rows, places), (values,) = self._values.columns()
         outputs = np.full((len(self._output_names), len(time)), np.nan)
-        outputs[places, rows] = values
+        cells: Doubles = plain(outputs.reshape(-1))
+        values: Rows = self._values
+        at: Index
+        for at in range(values.size):
+            row: Index = values.integers[2 * at]
+            cells[values.integers[2 * at + 1] * self.events.size + row] = values.floats[at]
         checker: EventChecker = self._checker
         return Events(
             time=time,
@@ -109,7 +113,7 @@ class EventQueue:
             slices=slices,
             slice_names=[known.values for known in self._catalog.slices],
             texts=self._catalog.texts,
-            ids=np.array(self._ids, dtype=object),
+            ids=np.fromiter(self._ids, object, len(time)) if any(self._ids) else None,
             collections=self._collections,
             features=(
                 checker.feature_values.of_queue(self._features)
@@ -139,7 +143,8 @@ class EventQueue:
 
     def _end(self, id: Any, features: Any) -> int:
         self._ids.append(id)
-        self._features.append(features)
+        if self._checker.watches_features:
+            self._features.append(features)
         self.events.size += 1
         return 0
 
@@ -174,7 +179,8 @@ class EventQueue:
             )
             place = places[key] = len(self._output_names) - 1
         values: Rows = self._values
-        values.make_room(at + 1)
+        if at >= values.room:
+            values.make_room(at + 1)
         values.integers[2 * at], values.integers[2 * at + 1] = self.events.size, place
         values.floats[at] = value
         return at + 1

@@ -11,6 +11,7 @@ from streameval._time import EARLIEST, MISSING
 from streameval.monitor._cells.cell import Cell
 from streameval.monitor._cells.checked_event import CheckedEvent
 from streameval.monitor._core.clock import NEVER
+from streameval.monitor._core.events import CLASSES
 from streameval.monitor._core.lock import MonitorLock
 from streameval.monitor._core.signals import signals_held
 from streameval.monitor._write.event_checker import EventChecker
@@ -21,7 +22,7 @@ if not cython.compiled:
 
 EVENTS_BETWEEN_MAINTENANCE = 16_384
 # A batch has a cost for each cell and for each class. It pays within these bounds.
-_FEWEST_A_CELL, _MOST_CLASSES = 100, 64
+_FEWEST_A_CELL, _FEWEST_WITH_CLASS_SCORES, _MOST_CLASSES = 100, 10, 64
 
 
 class ColumnCells:
@@ -287,7 +288,8 @@ class SingleEvents:
         self._observer = engine.cell_writer.observer
         self._boundary: Int64 = NEVER if engine.feeds and not self._counting else clock.boundary
         self._usable = engine.store.is_writable
-        enough = _FEWEST_A_CELL * (1 + sum([len(known.codes) for known in catalog.slices]))
+        fewest = _FEWEST_WITH_CLASS_SCORES if engine.layout.reads(CLASSES) else _FEWEST_A_CELL
+        enough = fewest * (1 + sum([len(known.codes) for known in catalog.slices]))
         self._queue_from: Int64 = 0 if self._recent_updates > enough else enough
         # Detectors, and buckets that count events, need the events in their order.
         if self._counting or self._observer is not None or len(self._classes) > _MOST_CLASSES:
