@@ -1,4 +1,4 @@
-"""The slowest call: a serving path at 10,000 events a second, beside a reader. About 3 minutes.
+"""The slowest call: a serving path at 10,000 events a second, beside a reader. About 4 minutes.
 
 The monitor has a store and 1,000 slices. Event time runs fast, so that a bucket ends every two
 seconds and the reference completes during the run. Run it on a quiet machine.
@@ -48,6 +48,13 @@ def serve(monitor, log, joins):
     return cpu / 1e3, wall / 1e3
 
 
+class Nothing:
+    """Its tail is the machine's own: interrupts, and waits for the GIL."""
+
+    def update(self, y_true, y_pred, *, t, by):
+        pass
+
+
 def beside_a_reader(seconds, joins, background):
     log = events(0, RATE * seconds, per_hour=2 * RATE, slices=1_000)
     settings = {"every": "1h", "by": "country", "threshold": 0.5, "reference": 12}
@@ -63,6 +70,7 @@ def beside_a_reader(seconds, joins, background):
         reader = threading.Thread(target=keep_reading, args=(monitor.rows, stop))
         reader.start()
         cpu, wall = serve(monitor, log, joins)
+        floor = np.quantile(serve(Nothing(), log, False)[0], 0.9999) if background else None
         stop.set()
         reader.join()
         waits = monitor.counts().get("waited", 0)
@@ -80,6 +88,7 @@ def beside_a_reader(seconds, joins, background):
             "wall 30 ms": wall.max() <= 3e4,
         }
         print("   ", "; ".join(f"{goal}: {reached(holds)}" for goal, holds in goals.items()))
+        print(f"    an empty method in the same loop: p99.99 {floor:,.0f} µs")
 
 
 def held_by_a_reader(name):

@@ -9,6 +9,7 @@ import base64
 import math
 import statistics
 from array import array
+from functools import lru_cache
 from operator import add
 from typing import Any
 
@@ -208,12 +209,11 @@ class Baseline(Expectation):
 
     def to_json(self) -> dict[str, Any]:
         packed = None if self._history is None else self._rows().astype("<f8").tobytes()
-        unsure = self.familiar if 0 in self.familiar else b""
         return {
             "channels": self.channels,
             "season": self.season,
             "normals": [list(vars(normal).values()) for normal in self.normals],
-            "unfamiliar": [hour for hour, known in enumerate(unsure) if not known],
+            "unfamiliar": _unfamiliar(self.familiar),
             "weight_cap": self.weight_cap if self.normals else None,
             "reference_steps": self.reference_steps,
             "fitted_steps": self.fitted_steps,
@@ -250,3 +250,8 @@ class Baseline(Expectation):
         else:
             self.tails.steps = self.fitted_steps
         return self
+
+
+@lru_cache(maxsize=256)  # most series have seen the same hours
+def _unfamiliar(familiar: bytes) -> tuple[int, ...]:
+    return tuple(hour for hour, known in enumerate(familiar) if not known)

@@ -92,7 +92,13 @@ class CallBuffer:
                 if models is not None:
                     models = {name: _unshared(output, items) for name, output in models.items()}
             call = [room, verb, id, _unshared(y_true, items), y_pred, prediction, w, models]
-            self._fields.extend([*call, micros, model, features, *names])
+            call += [micros, model, features]
+            call += names
+            if cython.compiled:  # `extend` makes an iterator, which can set off the collector
+                for field in call:
+                    self._fields.append(field)
+            else:  # here a signal's handler could run between two fields
+                self._fields.extend(call)
             self._room_given += room
         finally:
             self.lock.leave()
