@@ -4,7 +4,7 @@ from streameval.accumulators._binary cimport Binary, Cells
 from streameval.accumulators._event cimport Event
 from streameval.accumulators._exact cimport ExactSums
 from streameval.accumulators._measures cimport Measure
-from streameval.accumulators._native cimport DoubleColumn, Doubles, Index, plain
+from streameval.accumulators._native cimport DoubleColumn, Doubles, Index, is_bit, plain
 from streameval.accumulators._wire cimport ByteReader, ByteWriter
 
 cdef Index ABSOLUTE, SQUARED, SIGNED, SQUARED_LOG, PINBALL, PERCENT, SYMMETRIC, LOG, BRIER

@@ -19,7 +19,7 @@ from streameval.accumulators._wire import ByteReader, ByteWriter
 if not cython.compiled:
     from math import isfinite, log, log1p
 
-    from streameval.accumulators._interpreted import DoubleColumn, Doubles, Index, plain
+    from streameval.accumulators._interpreted import DoubleColumn, Doubles, Index, is_bit, plain
 
 LOSSES = (
     *("absolute", "squared", "signed", "squared_log", "pinball"),
@@ -257,7 +257,9 @@ class Losses(Sums):
         return 0
 
     def add_usual(self, truth: float, pred: float) -> bool:
-        if self.loss > PINBALL or self.measure is not None:
+        if self.measure is not None or PINBALL < self.loss < LOG:
+            return False
+        if self.loss >= LOG and not (self.pos_label is None and is_bit(truth) and 0 <= pred <= 1):
             return False
         if self.loss == SQUARED_LOG and not (truth > -1.0 and pred > -1.0):
             return False

@@ -129,7 +129,6 @@ class Cell:
         """Add a prediction together with its label."""
         kind: Index = OUTCOME + PREDICTION + POSITIVE * checked.positive + FLAGGED * checked.flagged
         if checked.may_stay_raw:
-            self.raw.reserve(1)
             self.raw.append(kind, checked.value_event.pred)
             self.count(kind)
             if len(self.parts) > OTHERS_AT:

@@ -59,7 +59,7 @@ cdef class UnbinnedEvents:
     cdef readonly Index size
     cdef Index roles
     cdef int reserve(self, Index more) except -1
-    cdef inline int append(self, Index kind, double score) noexcept
+    cdef inline int append(self, Index kind, double score) except -1
     cdef int extend(self, bytes records) except -1
     cdef int absorb(self, UnbinnedEvents other) except -1
     cdef bytes records(self)

@@ -68,7 +68,8 @@ class UnbinnedEvents:
         return 0
 
     def append(self, kind: Index, score: float) -> int:
-        """Room must have been reserved."""
+        if WIDTH * (self.size + 1) > len(self.data):
+            self.reserve(1)
         write_byte(self.data, WIDTH * self.size, kind)
         write_double(self.data, WIDTH * self.size + 1, score)
         self.size += 1
