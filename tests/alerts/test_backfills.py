@@ -213,13 +213,13 @@ def test_an_accepted_alert_stays_accepted(late_hours):
 
 @pytest.fixture
 def buckets_read(monkeypatch):
-    starts, read = [], History.read
+    starts, read = [], History.read_each
 
-    def counting(self, since=None, until=None, **filters):
-        starts.append(since)
-        return read(self, since, until, **filters)
+    def counting(self, some):
+        starts.extend(some)
+        return read(self, some)
 
-    monkeypatch.setattr(History, "read", counting)
+    monkeypatch.setattr(History, "read_each", counting)
     return starts
 
 

@@ -257,7 +257,7 @@ def test_a_failure_or_crash_half_way_leaves_the_old_store(tmp_path, monkeypatch)
 
 
 def test_a_reader_follows(tmp_path):
-    log = make_log(300)
+    log = make_log(300, hours=60)  # more buckets than a query reads at once
     with Monitor("roc_auc", **SETTINGS, store=tmp_path / "a.db") as monitor:
         monitor.update_many(log)
         monitor.flush()

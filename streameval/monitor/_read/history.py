@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from streameval._time import MISSING
@@ -76,13 +77,14 @@ class History:
 
     def read_each(self, starts: Sequence[int]) -> list[dict[Series, Cell]]:
         """`read` for each of some buckets that follow one another."""
-        found: dict[int, Cells] = {start: {} for start in starts}
+        found: dict[int, Cells] = defaultdict(dict)
         for start, code, part in self.engine.cell_store.parts_from(starts):
             if (cell := found[start].setdefault(code, part)) is not part:
                 cell.merge(part)
         catalog, present = self.engine.catalog, set().union(*found.values())
         series = [(code, catalog.series_of(code)) for code in catalog.select() if code in present]
-        return [{one: cells[c] for c, one in series if c in cells} for cells in found.values()]
+        each = (found[start] for start in starts)
+        return [{one: cells[code] for code, one in series if code in cells} for cells in each]
 
     def gather(self, cells: Cells, buckets: Iterable[Bucket], codes: Sequence[int] | None) -> Cells:
         """Merge some series of some buckets into `cells`."""
