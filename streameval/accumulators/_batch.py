@@ -144,7 +144,7 @@ class EventBatch:
 
 def coded(column: Any) -> Coded:
     """Numbers as codes into their distinct values, which ascend."""
-    if len(column) > 500 and 0 <= column.min() <= column.max() < 4 * len(column):
+    if len(column) > 500 and 0 <= column.min() <= column.max().item() < 4 * len(column):
         whole = column.astype(np.intp, copy=False)
         if column.dtype.kind != "f" or (whole == column).all():  # counting is quicker than sorting
             is_used = np.bincount(whole) > 0

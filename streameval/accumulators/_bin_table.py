@@ -223,8 +223,10 @@ class BinTable:
         return self.level + level_for(keys, 0, len(keys), self.max_bins)
 
     def make_way(self, scores: DoubleColumn) -> int:
-        """Go to a level that these scores, which are about to be counted, will need."""
-        if self.occupied + len(scores) > self.max_bins and (not self.level or len(scores) > 1024):
+        """Go to a level that these scores, all of which must then be counted, will need."""
+        # Looking ahead takes a sort. Past the first coarsening, a few scores seldom repay it.
+        is_worth_it = not self.level or len(scores) > self.max_bins // 4
+        if is_worth_it and self.occupied + len(scores) > self.max_bins:
             level: Index = self.level_with(scores, 0)
             if level > self.level:
                 self.rebuild(level, self.capacity)

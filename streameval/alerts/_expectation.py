@@ -17,7 +17,7 @@ if not cython.compiled:
 
     from streameval.accumulators._interpreted import Doubles, Index, Int64, plain
 
-THIN = 5  # a step of under the largest weight over this may show wobble that others hide
+THIN = 5  # a step is thin if its weight is below `weight_cap / THIN`
 _FAR, _THIN, _WEEK = FAR, THIN, WEEK  # here, C numbers
 _LEVEL, _VARIANCE, _WOBBLE, _SHARPNESS, _FIELDS = range(5)  # of each channel in `_fits`
 

@@ -40,3 +40,12 @@ def test_thousands_of_pairs_of_classes(kind):
         metric.revert(truth[0], guess[0])
         metric.update_many(truth[:9], truth[:9])
     assert whole.to_bytes() == pieces.to_bytes()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("dtype", ["float16", "int8", "uint8", "uint64", "bool"])
+def test_more_labels_than_their_type_can_count(dtype):
+    truth, guess = ((np.arange(70_000) % period).astype(dtype) for period in (3, 2))
+    accuracy = se.Accuracy()
+    accuracy.update_many(truth, guess)
+    assert accuracy.get() == pytest.approx((truth == guess).mean())

@@ -215,9 +215,9 @@ def test_an_accepted_alert_stays_accepted(late_hours):
 def buckets_read(monkeypatch):
     starts, read = [], History.read_each
 
-    def counting(self, some):
+    def counting(self, some, enough_bytes):
         starts.extend(some)
-        return read(self, some)
+        return read(self, some, enough_bytes)
 
     monkeypatch.setattr(History, "read_each", counting)
     return starts

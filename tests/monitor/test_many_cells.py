@@ -7,7 +7,9 @@ import streameval as se
 from benchmarks import sketch
 from streameval.alerts._distances import counts_below
 from streameval.monitor import Monitor
+from streameval.monitor._alerting import bucket_cells
 from streameval.monitor._read import raw_cells
+from streameval.monitor._read.history import History
 from streameval.monitor._storage import cell_store
 from tests.alerts.streams import between, log, watched
 from tests.monitor.logs import HOUR, T0
@@ -60,6 +62,21 @@ def test_alerts_are_the_same_from_raw_cells_and_from_histograms(tmp_path, monkey
     with watched(table, **settings, store=tmp_path / "binned.db") as stored:
         assert stored.alerts() == raw
     assert {"roc_auc", "precision", "score_drift"} <= {alert["metric"] for alert in raw}
+
+
+def test_reading_ahead_stops_where_buckets_turn_large(monkeypatch):
+    table = log(60, lambda bucket: 40 if bucket < 40 else 3_000, gap=between(45, 999, 0, 1.8))
+    expected, sizes, read = watched(table).alerts(), [], History.read_each
+
+    def measuring(*arguments):
+        buckets = read(*arguments)
+        sizes.append(sum(cell.nbytes() for cells in buckets[:-1] for cell in cells.values()))
+        return buckets
+
+    monkeypatch.setattr(History, "read_each", measuring)
+    monkeypatch.setattr(bucket_cells, "BYTES_AT_ONCE", 50_000)
+    assert watched(table).alerts() == expected != []
+    assert 10_000 < max(sizes) < 50_000
 
 
 @pytest.mark.laws

@@ -111,8 +111,7 @@ class ReadAhead:
         return self._ahead.pop(bucket.start, None) or BucketCells({})
 
     def _read(self, starts: list[int]) -> None:
-        buckets = self._history.read_each(starts)
-        cells = [cell for found in buckets for cell in found.values()]
+        buckets = self._history.read_each(starts, BYTES_AT_ONCE)
         values = cache(partial(_values, buckets, self._formulas))
         summaries = cache(partial(_summaries, buckets))
 
@@ -123,11 +122,10 @@ class ReadAhead:
 
         self._ahead = {
             start: BucketCells(found, (), partial(worked_out, at))
-            for at, (start, found) in enumerate(zip(starts, buckets, strict=True))
+            for at, (start, found) in enumerate(zip(starts, buckets, strict=False))
         }
-        growth = min(2, BYTES_AT_ONCE / (sum(map(Cell.nbytes, cells)) or 1))
         most = CELLS_AT_ONCE // (len(self._history.engine.catalog.select()) or 1)
-        self._buckets_at_once = max(1, min(int(self._buckets_at_once * growth), most))
+        self._buckets_at_once = max(1, min(2 * self._buckets_at_once, most))
 
 
 def _values(

@@ -140,8 +140,8 @@ class AlertLog:
             yield
         finally:
             self._revised = None
-        for number in revised:
-            self.keep(self._alerts[number])
+            for number in revised:
+                self.keep(self._alerts[number])
 
     def resolve(self, source: str, at: int, accepted: bool = False) -> Alert:
         alert = self.open.pop(source)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
@@ -75,10 +76,14 @@ class History:
         cells = self.gather({}, self.stamped(since, until), None if everything else codes)
         return {catalog.series_of(code): cells[code] for code in codes if code in cells}
 
-    def read_each(self, starts: Sequence[int]) -> list[dict[Series, Cell]]:
-        """`read` for each of some buckets that follow one another."""
+    def read_each(self, starts: Sequence[int], enough_bytes: int) -> list[dict[Series, Cell]]:
+        """`read` for each of some buckets that follow one another, until there are enough bytes."""
         found: dict[int, Cells] = defaultdict(dict)
         for start, code, part in self.engine.cell_store.parts_from(starts):
+            if enough_bytes <= 0 and start not in found:
+                starts = starts[: bisect_left(starts, start)]
+                break
+            enough_bytes -= part.nbytes()
             if (cell := found[start].setdefault(code, part)) is not part:
                 cell.merge(part)
         catalog, present = self.engine.catalog, set().union(*found.values())

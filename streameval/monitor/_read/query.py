@@ -82,8 +82,11 @@ class Query:
         access: Access,
         threads: int = 0,
     ) -> None:
-        """With `threads`, whoever iterates must not hold the monitor's lock."""
-        self._threads = threads if history.layout.keeps_raw else 0  # others keep the GIL
+        """With `threads`, whoever iterates must not hold the monitor's lock.
+
+        They are used only where cells are raw: other cells are worked out under the GIL.
+        """
+        self._threads = threads if history.layout.keeps_raw else 0
         self._engine = engine = history.engine
         self._access = access
         self._layout = engine.layout

@@ -7,6 +7,7 @@ a merge of monitors redo the join for the buckets that are still open.
 
 from __future__ import annotations
 
+import heapq
 import json
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -162,14 +163,16 @@ class CellStore:
         return self._parts.select(_PART, _OF_SOME_SERIES, start, json.dumps(series))
 
     def parts_from(self, starts: Sequence[int]) -> Iterator[tuple[int, int, Cell]]:
-        """Copies of all parts of a run of buckets, each after its bucket's start and its series."""
+        """Copies of all parts of a run of buckets, in order, each after its start and series."""
         clauses = f"WHERE start BETWEEN ? AND ? {_IN_ORDER}"
-        stored = self._parts.stream("start, series, data", clauses, starts[0], starts[-1])
-        for start, series, data in stored:
-            yield start, series, self._load(data)
-        for start in starts:
-            for (series, _), cell in self.unsaved_cells(start).items():
-                yield start, series, cell.copy()
+        rows = self._parts.stream("start, series, data", clauses, starts[0], starts[-1])
+        stored = ((start, series, self._load(data)) for start, series, data in rows)
+        unsaved = (
+            (start, series, cell.copy())
+            for start in starts
+            for (series, _), cell in self.unsaved_cells(start).items()
+        )
+        return heapq.merge(stored, unsaved, key=itemgetter(0))
 
     def unsaved_cells(self, start: int) -> dict[Key, Cell]:
         return self._unsaved[start].cells if start in self._unsaved else {}

@@ -48,6 +48,7 @@ class ScoreDrift(Rule):
         return None if cell is None else predictions_of(cell)
 
     def sample_with(self, cell: Cell, value: Any) -> Sample:
+        """The `value` is the cell's scores, in their bins."""
         return LazySample(cell.n_predictions, 0, value, cell, attrgetter("scores"))
 
     def weight(self, sample: Sample) -> float:
@@ -129,7 +130,7 @@ def predictions_of(cell: Cell) -> Sample:
 
 def _counts(sample: Sample, channels: dict[str, Any]) -> list[float]:
     """By class, then all other classes; or between the edges, then above the last, the tail's."""
-    scores = sample.value or sample.accumulator
+    scores = sample.accumulator if sample.value is None else sample.value
     if scores is None:
         known = [float((sample.classes or {}).get(label, 0)) for label in channels["classes"]]
         return [*known, sample.n - sum(known)]
