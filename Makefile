@@ -7,7 +7,7 @@ INSTALL := STREAMEVAL_SKIP_COMPILE=1 $(BIN)/python -m pip install --quiet --no-c
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(CURDIR)/$(BIN)/python -m pytest -q -n 3 --dist loadfile
 
 # A copy of the sources, without the compiled modules, in the folder $(1).
-copy = rm -rf $(1) && mkdir -p $(1) && tar -c --exclude '*.so' --exclude '*.pyd' \
+copy = rm -rf $(1) && mkdir -p $(1) && tar -c --exclude '*.so' --exclude '*.pyd' --exclude __pycache__ \
 	streameval tests benchmarks scripts docs examples README.md LICENSE pyproject.toml setup.py | tar -x -C $(1)
 
 .PHONY: demo test test-interpreted fuzz lint docs bench build clean
