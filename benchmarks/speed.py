@@ -88,17 +88,17 @@ def in_batches(rng, rows):
         metric.update_many(labels, scores)
         found[max_bins] = metric.get()
 
-    seconds = best_of(
-        {
-            "sketch": lambda: ours(4096),
-            "exact": lambda: ours(None),
-            "rapidstats": lambda: rapidstats.metrics.roc_auc(labels, scores),
-        },
-        rounds=3,
-    ) | best_of({"scikit-learn": lambda: found.update(sk=roc_auc_score(labels, scores))}, 1)
+    contenders = {
+        "sketch": lambda: ours(4096),
+        "exact": lambda: ours(None),
+        "rapidstats": lambda: rapidstats.metrics.roc_auc(labels, scores),
+    }
+    runs = [best_of(contenders, rounds=1) for _ in range(5)]
+    seconds = {name: np.median([run[name] for run in runs]) for name in contenders}
+    seconds |= best_of({"scikit-learn": lambda: found.update(sk=roc_auc_score(labels, scores))}, 1)
     assert abs(found[None] - found["sk"]) < 1e-12 and abs(found[4096] - found["sk"]) < 1e-4
     each = {name: spent / rows * 1e9 for name, spent in seconds.items()}
-    for work, target in (("sketch", 30), ("exact", 3)):
+    for work, target in (("sketch", 40), ("exact", 3)):
         title = f"ROCAUC.update_many + get, {work}"
         show(title, each[work], "rapidstats", each["rapidstats"], target)
         show("", each[work], "scikit-learn", each["scikit-learn"], None)

@@ -8,7 +8,6 @@ from streameval.accumulators._native cimport (
 )
 
 cdef Words BLOCKS
-cdef Index _ROWS_TO_SETTLE
 cdef DoubleColumn NO_SCORES
 
 ctypedef Index Joins[65]
@@ -20,8 +19,6 @@ cdef Word bin_id(double score, Index level) noexcept
 
 ctypedef Word Keys[GROUP]
 ctypedef Index Offsets[GROUP]
-ctypedef double SomeScores[GROUP]
-ctypedef unsigned char SomeSides[GROUP]
 
 
 @cython.final
@@ -48,8 +45,6 @@ cdef class BinTable:
     @cython.locals(keys=Keys, found=Offsets)
     cdef int count_group(self, const double* scores, const unsigned char* sides, Index size) except -1
     cdef int count_columns(self, ByteColumn sides, DoubleColumn scores) except -1
-    @cython.locals(some_scores=SomeScores, some_sides=SomeSides)
-    cdef int count_in_groups(self, ByteColumn sides, DoubleColumn scores, Index start) except -1
     cdef inline Index count_known(self, ByteColumn sides, DoubleColumn scores, Index row) noexcept
     cdef int put(self, double score, Index side, double weight, Index sign) except -1
     cdef bint has(self, double score, Index side, double weight) except -1

@@ -37,7 +37,6 @@ if not cython.compiled:
     )
 
 BLOCKS = plain(block_table())
-_ROWS_TO_SETTLE = 32_768  # of a batch; after so many, few rows need a new bin
 NO_SCORES = plain(np.zeros(0))
 
 
@@ -282,8 +281,6 @@ class BinTable:
         row: Index = 0
         at: Index
         while row < len(scores):
-            if row >= _ROWS_TO_SETTLE:
-                return self.count_in_groups(sides, scores, row)
             at = self.claim(bin_id(scores[row] + 0.0, self.level), bits_of(scores[row] + 0.0))
             self.records[at + 2 + (sides[row] != 0)] += 1
             if self.occupied > self.max_bins:
@@ -291,23 +288,9 @@ class BinTable:
             row = self.count_known(sides, scores, row + 1)
         return 0
 
-    def count_in_groups(self, sides: ByteColumn, scores: DoubleColumn, start: Index) -> int:
-        if not cython.compiled:
-            some_scores, some_sides = [0.0] * GROUP, [0] * GROUP
-        size: Index
-        row: Index
-        while start < len(scores):
-            size = min(GROUP, len(scores) - start)
-            for row in range(size):
-                some_scores[row] = scores[start + row] + 0.0
-                some_sides[row] = sides[start + row] != 0
-            self.count_group(some_scores, some_sides, size)
-            start += size
-        return 0
-
     def count_known(self, sides: ByteColumn, scores: DoubleColumn, row: Index) -> Index:
         """Count rows for as long as their bins need no change, and return the first that does."""
-        size: Index = min(len(scores), _ROWS_TO_SETTLE)
+        size: Index = len(scores)
         level: Index = self.level
         at: Index
         score: float
