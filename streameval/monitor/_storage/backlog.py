@@ -31,6 +31,7 @@ class Backlog:
         self._grid = grid
         self._batches: list[Events] = []
         self._bytes = 0
+        self.was_used = False
 
     def __bool__(self) -> bool:
         return bool(self._batches)
@@ -46,6 +47,7 @@ class Backlog:
         return reach > max(int(np.ptp(times)) // 2, _FEW_BUCKETS * self._grid.typical)
 
     def add(self, events: Events) -> None:
+        self.was_used = True
         ordered = replace(events, ids=None).at(np.argsort(events.time))
         slices: list[Any] = [codes.astype(np.int32) for codes in ordered.slices]
         label_times = ordered.label_time

@@ -55,8 +55,8 @@ class _UnsavedBucket:
 
 
 class CellStore:
-    def __init__(self, store: Store, layout: Layout, in_feed: Callable[[], bool]) -> None:
-        self._in_feed = in_feed
+    def __init__(self, store: Store, layout: Layout, has_spare_memory: Callable[[], bool]) -> None:
+        self._has_spare_memory = has_spare_memory
         self._store = store
         self._parts = CheckedTable(store, "parts")
         self._buckets = CheckedTable(store, "buckets")
@@ -103,8 +103,7 @@ class CellStore:
     def grew(self, nbytes: int) -> None:
         """Note about how much was added to cells, and spill if that may pass the cap."""
         self._bytes += nbytes
-        # A batch job with no store would write its cells out only to read them back.
-        cap = MEMORY_CAP * (2 if self._in_feed() and not self._store.durable else 1)
+        cap = MEMORY_CAP * (2 if self._has_spare_memory() else 1)
         if self._bytes > cap:
             self._bytes = sum(
                 sum(map(Cell.nbytes, unsaved.cells.values())) + _BYTES_A_CELL * len(unsaved.cells)

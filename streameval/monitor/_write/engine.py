@@ -80,7 +80,7 @@ class Engine:
         self.counts: Counter[str] = Counter(state.get("counts", {}))
         self.clock = Clock(self.settings, state.get("clock", {}))
         self.catalog = Catalog(self.store, self.settings, self.layout.has_classes)
-        self.cell_store = CellStore(self.store, self.layout, lambda: self.feeds > 0)
+        self.cell_store = CellStore(self.store, self.layout, self._has_spare_memory)
         self.backlog = Backlog(self.clock.buckets)
         former_retention = self.records.get("monitor", "retention", {})
         self.retention = Retention(self.settings, self.cell_store, self.catalog, former_retention)
@@ -253,6 +253,10 @@ class Engine:
             if self.store.durable:
                 self.cell_store.spill()
                 self.cell_store.tidy(previous, horizon)
+
+    def _has_spare_memory(self) -> bool:
+        """A log in order needs no backlog. With no store, its cells may have that room instead."""
+        return self.feeds > 0 and not (self.backlog.was_used or self.store.durable)
 
     def _may_wait(self, times: Integers) -> bool:
         in_order = self.cell_writer.observer is not None  # it must see events as they come
