@@ -126,9 +126,11 @@ class AlertLog:
         kept = self.open[alert.source]
         for name in ("baseline", "value", "until", "current", "slices", "message"):
             setattr(kept, name, getattr(alert, name))
-        if self._replayed is None and self._revised is None:
+        if self._replayed is not None:
+            return
+        if self._revised is None:
             self.keep(kept)
-        elif self._replayed is None and self._revised is not None:
+        else:
             self._revised.add(kept.id)
 
     @contextmanager

@@ -68,7 +68,6 @@ class Trackers:
             alarmed += self._follow_models(rule, cells, before)
         whole, part = self._risk_of(self._group(rule)), self._risk_of(_SLICES)
         known = cells.worked_out(rule)
-        is_volume = isinstance(rule, Volume)
         is_shared = isinstance(rule, LabelShare) and len(cells.models) > 1
         for series in trackers if rule.sees_silence else found:
             tracker = trackers.get(series)
@@ -77,7 +76,7 @@ class Trackers:
             if tracker.learning:
                 tracker.reach(before)
             sample: Sample | None
-            if is_volume and isinstance(tracker, VolumeTracker):
+            if isinstance(tracker, VolumeTracker):
                 sample = tracker.read(cells.counts(series, self._is_split), bucket)
             elif is_shared:
                 sample = cells.labelled(series)
@@ -91,7 +90,7 @@ class Trackers:
             if change or tracker.finding:
                 alarmed.append((tracker, change))
             self._unsaved.add(tracker)
-        if is_volume and rollouts.follow_slices(trackers):
+        if isinstance(rule, Volume) and rollouts.follow_slices(trackers):
             self._relearn_predictions(before)
         return alarmed
 

@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 
 from cachetools import LRUCache
 
+from streameval._threads import in_order
 from streameval.metrics._base import Metric
 from streameval.monitor._core.lock import MonitorLock
 from streameval.monitor._read.history import Cells, History
 from streameval.monitor._read.rows import Distance, Formulas, Placed, Row
 from streameval.monitor._read.snapshot import SERIES_AT_ONCE, Access, Snapshot, SnapshotLost
 from streameval.monitor._read.spans import Span, cut_to_kept, plan_spans
-from streameval.monitor._read.threads import in_order
 from streameval.monitor._storage.catalog import Names, name_set
 from streameval.monitor._storage.cell_store import Bucket
 
@@ -127,7 +127,8 @@ class Query:
         at = 0
         while at < len(self._spans):
             try:
-                with closing(in_order(self._answer, self._tasks(at), self._threads)) as tasks:
+                tasks = in_order(self._answer, self._tasks(at), self._threads, ahead=self._threads)
+                with closing(tasks):
                     for answers in tasks:
                         yield from self._with_status(at, answers)
                         at += len(answers)

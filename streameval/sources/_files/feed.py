@@ -1,15 +1,15 @@
 """Handing typed tables to a monitor."""
 
 import time
-from collections import deque
 from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
+from itertools import repeat
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
+from streameval._threads import in_order
 from streameval.monitor import BadRow
 from streameval.monitor._adapters import LENIENT, feed_of
 from streameval.sources._files.batch import LogBatch
@@ -32,14 +32,11 @@ def read_ahead(
 
     Close it before the log: until then a thread may be reading.
     """
+    threads = 0 if log.size is None else 1  # a thread that waits on a pipe could not be stopped
     with closing(log.batches(columns, positions)) as batches:
-        if log.size is None:  # a thread that waits on a pipe could not be stopped
-            yield from batches
-            return
-        with ThreadPoolExecutor(1) as worker:
-            coming = deque(worker.submit(next, batches, None) for _ in range(_BATCHES_AHEAD))
-            while (batch := coming.popleft().result()) is not None:
-                coming.append(worker.submit(next, batches, None))
+        parsed = in_order(lambda rest: next(rest, None), repeat(batches), threads, _BATCHES_AHEAD)
+        with closing(parsed):
+            while (batch := next(parsed)) is not None:
                 yield batch
 
 

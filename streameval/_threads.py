@@ -8,8 +8,8 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-def in_order(work: Callable[[T], R], items: Iterable[T], threads: int) -> Generator[R]:
-    """`map`, with that many threads working ahead of the caller. Closing it waits for them."""
+def in_order(work: Callable[[T], R], items: Iterable[T], threads: int, ahead: int) -> Generator[R]:
+    """`map`, with threads working on up to `ahead` further items. Closing it waits for them."""
     if not threads:
         yield from map(work, items)
         return
@@ -19,7 +19,7 @@ def in_order(work: Callable[[T], R], items: Iterable[T], threads: int) -> Genera
         coming: deque[Future[R]] = deque()
         for item in items:
             coming.append(workers.submit(work, item))
-            if len(coming) > threads:
+            if len(coming) > ahead:
                 yield coming.popleft().result()
         while coming:
             yield coming.popleft().result()
